@@ -1,0 +1,21 @@
+//! InfiniBand multicast identifiers, group attributes, and the messages exchanged with the subnet
+//! administrator (SA). No I/O, and no input makes it panic.
+#![forbid(unsafe_code)]
+
+mod attributes;
+mod fields;
+mod gid;
+mod mtu;
+mod rate;
+mod sa;
+mod text;
+mod well_known;
+
+pub use attributes::{ChosenAttributes, Difference, GroupAttributes};
+pub use fields::{FlowLabel, HopLimit, JoinState, Lid, Mlid, PKey, QKey, Sl, TClass};
+pub use gid::{Gid, Mgid};
+pub use mtu::Mtu;
+pub use rate::Rate;
+pub use sa::{GroupRecord, MAD_LEN, MalformedReply, Reply, Request, SaStatus, transaction_of};
+pub use text::{InvalidValue, parse_number};
+pub use well_known::well_known_name;

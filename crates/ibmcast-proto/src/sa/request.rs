@@ -1,0 +1,135 @@
+//! What can be asked of the SA.
+
+use zerocopy::IntoBytes;
+
+use super::wire::{self, MAD_LEN, MadHeader, MemberRecord, SaHeader, attribute, component, method};
+use crate::{Gid, GroupAttributes, JoinState, Lid, Mgid, Mlid, PKey};
+
+/// A request to the SA. All are untrusted: they carry no SM_Key.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Request {
+    /// Does this group exist, and with what attributes?
+    Group(Mgid),
+    /// Is our port a member of this group, in any state?
+    Membership(Mgid),
+    /// Which groups is our port a member of?
+    Memberships,
+    /// Join a group, creating it if it is missing.
+    Join {
+        /// The group.
+        mgid: Mgid,
+        /// Its partition. The full-member bit is always sent: OpenSM lets a limited P_Key create a
+        /// group, and then refuses every limited member that tries to join it.
+        pkey: PKey,
+        /// The bit to add to our port's membership.
+        state: JoinState,
+        /// The values that an existing group must have, and that a new one gets.
+        attributes: GroupAttributes,
+        /// The MLID to ask for if the group is created.
+        mlid: Option<Mlid>,
+    },
+    /// Give up one bit of our port's membership.
+    Leave {
+        /// The group.
+        mgid: Mgid,
+        /// The bit to remove.
+        state: JoinState,
+    },
+    /// What does this SA support?
+    Capabilities,
+    /// What is at the other end of this adapter port's cable?
+    LinkFrom(Lid),
+    /// How many groups can this switch forward?
+    Switch(Lid),
+}
+
+impl Request {
+    /// The MAD that makes this request on behalf of `port`.
+    pub fn encode(&self, transaction: u32, port: Gid) -> [u8; MAD_LEN] {
+        let (component_mask, payload) = self.payload(port);
+        let header = MadHeader {
+            base_version: wire::BASE_VERSION,
+            class: wire::SA_CLASS,
+            class_version: wire::SA_CLASS_VERSION,
+            method: self.method(),
+            transaction: transaction.into(),
+            attribute: self.attribute().into(),
+            ..MadHeader::default()
+        };
+        let sa_header = SaHeader {
+            component_mask: component_mask.into(),
+            ..SaHeader::default()
+        };
+        let bytes = [header.as_bytes(), sa_header.as_bytes(), &payload].concat();
+        std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0))
+    }
+
+    pub(super) fn method(&self) -> u8 {
+        match self {
+            Self::Join { .. } => method::SET,
+            Self::Leave { .. } => method::DELETE,
+            Self::Memberships => method::GET_TABLE,
+            Self::Group(_)
+            | Self::Membership(_)
+            | Self::Capabilities
+            | Self::LinkFrom(_)
+            | Self::Switch(_) => method::GET,
+        }
+    }
+
+    pub(super) fn attribute(&self) -> u16 {
+        match self {
+            Self::Capabilities => attribute::CLASS_PORT_INFO,
+            Self::LinkFrom(_) => attribute::LINK_RECORD,
+            Self::Switch(_) => attribute::SWITCH_INFO_RECORD,
+            Self::Group(_)
+            | Self::Membership(_)
+            | Self::Memberships
+            | Self::Join { .. }
+            | Self::Leave { .. } => attribute::MEMBER_RECORD,
+        }
+    }
+
+    /// The component mask, and the record up to its last field that matters.
+    fn payload(&self, port: Gid) -> (u64, Vec<u8>) {
+        let mut record = MemberRecord::default();
+        let mask = match *self {
+            Self::Capabilities => return (0, Vec::new()),
+            Self::LinkFrom(lid) | Self::Switch(lid) => {
+                return (component::LID, lid.0.to_be_bytes().into());
+            }
+            Self::Group(mgid) => {
+                record.mgid = mgid.octets();
+                component::MGID
+            }
+            Self::Membership(mgid) => {
+                record.mgid = mgid.octets();
+                component::MGID | component::PORT_GID
+            }
+            Self::Memberships => component::PORT_GID,
+            Self::Join {
+                mgid,
+                pkey,
+                state,
+                attributes,
+                mlid,
+            } => {
+                record.mgid = mgid.octets();
+                record.pkey.set(pkey.full().0);
+                record.scope_state = state.bits();
+                record.set_attributes(attributes);
+                record.mlid.set(mlid.map_or(0, Mlid::get));
+                component::JOIN | mlid.map_or(0, |_| component::MLID)
+            }
+            Self::Leave { mgid, state } => {
+                record.mgid = mgid.octets();
+                record.scope_state = state.bits();
+                component::MGID | component::PORT_GID | component::JOIN_STATE
+            }
+        };
+        if mask & component::PORT_GID != 0 {
+            record.port_gid = port.octets();
+        }
+        (mask, record.as_bytes().into())
+    }
+}
