@@ -1,0 +1,170 @@
+//! The fabric module: loading it, its faults and its counters.
+
+use std::fmt::Display;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use crate::process::{Output, run};
+use crate::wire::{self, Event, Wire};
+use crate::{eventually, secs, umad};
+
+pub(crate) const MODULE: &str = "/lab/simib.ko";
+const PARAMETERS: &str = "/sys/module/simib/parameters";
+const WIRE_LOG: &str = "/sys/kernel/debug/simib/wire";
+
+/// What happens to the answer to a Get from user space.
+#[derive(Clone, Copy, Debug)]
+pub enum Garble {
+    /// Nothing.
+    None = 0,
+    /// It ends after the MGID. The kernel pads it with zeros.
+    Short = 1,
+    /// It is sent twice.
+    Doubled = 2,
+    /// It names another MGID.
+    OtherMgid = 3,
+    /// It comes from a LID that is not the SM's.
+    OtherLid = 4,
+}
+
+/// The adapters, their cables and the switch.
+#[derive(Debug)]
+pub struct Fabric {
+    adapters: usize,
+    dual_port: bool,
+    events: Mutex<Vec<Event>>,
+}
+
+impl Fabric {
+    /// The size of the switch's multicast forwarding table.
+    pub const MLIDS: usize = 1024;
+
+    pub(crate) fn new(adapters: usize, dual_port: bool) -> Self {
+        Self {
+            adapters,
+            dual_port,
+            events: Mutex::default(),
+        }
+    }
+
+    pub(crate) fn ports(&self) -> usize {
+        self.adapters + usize::from(self.dual_port)
+    }
+
+    pub(crate) fn is_loaded(&self) -> bool {
+        Path::new(PARAMETERS).exists()
+    }
+
+    pub(crate) fn load(&self) {
+        run(Command::new("insmod").arg(MODULE).args([
+            format!("adapters={}", self.adapters),
+            format!("dual_port={}", u8::from(self.dual_port)),
+        ]));
+    }
+
+    pub(crate) fn unload(&self) -> Output {
+        Output::of(Command::new("rmmod").arg("simib"))
+    }
+
+    /// Waits until an SM has activated every port that is plugged in.
+    #[track_caller]
+    pub fn wait_until_active(&self) {
+        eventually(secs(60), "the SM activates every port", || {
+            (0..self.ports()).all(|port| {
+                let state = umad::port_attribute(port, "state").expect("reading a port's state");
+                state.ends_with("ACTIVE") || state.ends_with("DOWN")
+            })
+        });
+    }
+
+    /// Delays every answer of the SA.
+    pub fn delay_sa(&self, delay: Duration) {
+        set("sa_delay_us", delay.as_micros());
+    }
+
+    /// Delays every write to the switch's multicast table, as a larger fabric would.
+    pub fn delay_switch_programming(&self, delay: Duration) {
+        set("mft_delay_us", delay.as_micros());
+    }
+
+    /// Loses the next requests to the SA.
+    pub fn drop_sa_requests(&self, count: u32) {
+        set("sa_drop", count);
+    }
+
+    /// Loses a share of all requests to the SA, by a seeded draw.
+    pub fn drop_sa_percent(&self, percent: u8) {
+        set("sa_drop_percent", percent);
+    }
+
+    /// Plays an SM without SendOnlyFullMember.
+    pub fn refuse_sendonly_full(&self, refuse: bool) {
+        set("sa_no_sendonly_full", u8::from(refuse));
+    }
+
+    /// Plays an SM that lets a port into so many groups, counting those that it is in already.
+    pub fn cap_groups_per_port(&self, cap: Option<u32>) {
+        set("sa_group_cap", cap.unwrap_or(0));
+    }
+
+    /// Plays an SM that never answers a GetTable.
+    pub fn ignore_table_queries(&self, ignore: bool) {
+        set("sa_no_tables", u8::from(ignore));
+    }
+
+    /// Spoils the answers to Gets from user space, other than for paths.
+    pub fn garble_answers(&self, garble: Garble) {
+        set("sa_garble", garble as u8);
+    }
+
+    /// Adds every multicast packet to the wire log.
+    pub fn log_packets(&self, log: bool) {
+        set("log_packets", u8::from(log));
+    }
+
+    /// Pulls the adapter's cable.
+    pub fn unplug(&self, adapter: usize) {
+        set("link_down", get("link_down")[0] | 1 << adapter);
+    }
+
+    /// Puts the adapter's cable back.
+    pub fn plug(&self, adapter: usize) {
+        set("link_down", get("link_down")[0] & !(1 << adapter));
+    }
+
+    /// For each adapter, the packets that found its receive ring full.
+    pub fn ring_losses(&self) -> Vec<u32> {
+        get("ring_losses")[..self.ports()].to_vec()
+    }
+
+    pub(crate) fn wire_overflows(&self) -> u32 {
+        get("wire_overflows")[0]
+    }
+
+    pub(crate) fn wire(&self) -> Wire {
+        let mut events = self.events.lock().unwrap_or_else(PoisonError::into_inner);
+        events.extend(wire::decode(
+            &fs::read(WIRE_LOG).expect("reading the wire log"),
+        ));
+        Wire {
+            events: events.clone(),
+        }
+    }
+}
+
+fn set(parameter: &str, value: impl Display) {
+    fs::write(format!("{PARAMETERS}/{parameter}"), value.to_string())
+        .expect("setting a knob of the fabric");
+}
+
+fn get(parameter: &str) -> Vec<u32> {
+    let text = fs::read_to_string(format!("{PARAMETERS}/{parameter}"))
+        .expect("reading a counter of the fabric");
+    text.trim()
+        .split(',')
+        .map(|number| number.parse().expect("a number"))
+        .collect()
+}

@@ -1,0 +1,127 @@
+//! The work of `lab-send`, the process behind every [`crate::Sender`].
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use nix::net::if_::if_nametoindex;
+use nix::sched::{CloneFlags, setns};
+use nix::sys::socket::{setsockopt, sockopt};
+use nix::unistd::{Gid, Uid, setgid, setuid};
+use serde::{Deserialize, Serialize};
+use socket2::{Domain, Socket, Type};
+use zerocopy::IntoBytes;
+
+use crate::datagram::{PORT, Stamp};
+use crate::now;
+
+/// What to send, from where and as whom.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Traffic {
+    pub(crate) namespace: String,
+    pub(crate) interface: String,
+    pub(crate) first_group: IpAddr,
+    /// Datagrams go round this many consecutive groups.
+    pub(crate) groups: u32,
+    pub(crate) count: u64,
+    pub(crate) gap: Duration,
+    pub(crate) size: usize,
+    pub(crate) uid: Option<u32>,
+    pub(crate) cgroup: Option<String>,
+}
+
+/// What a sender did.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Sent {
+    /// Calls of `sendto` that succeeded.
+    pub sent: u64,
+    /// Calls of `sendto` that failed. `IP_RECVERR` is on, so a drop by a queue counts.
+    pub failed: u64,
+    /// From the first call to the end of the last.
+    pub elapsed: Duration,
+}
+
+impl Traffic {
+    /// Turns this process into the sender. Sends until the count is reached or standard input
+    /// closes, and calls `on_start` just before the first datagram.
+    pub fn run(&self, on_start: impl FnOnce()) -> io::Result<Sent> {
+        self.take_identity()?;
+        let socket = self.open_socket()?;
+        let (alive, stopped) = mpsc::channel::<()>();
+        thread::spawn(move || {
+            let _ = io::stdin().read(&mut [0]);
+            drop(alive);
+        });
+        let mut payload = vec![0; self.size.max(size_of::<Stamp>())];
+        let mut report = Sent::default();
+        on_start();
+
+        let started = now();
+        let mut due = started;
+        for sequence in 0..self.count {
+            let pause = if self.gap.is_zero() {
+                Duration::ZERO
+            } else {
+                due.saturating_sub(now())
+            };
+            if stopped.recv_timeout(pause) == Err(RecvTimeoutError::Disconnected) {
+                break;
+            }
+            due += self.gap;
+            let stamp = Stamp {
+                started_ns: started.as_nanos() as u64,
+                sequence,
+            };
+            stamp
+                .write_to_prefix(&mut payload)
+                .expect("the payload has room");
+            match socket.send_to(&payload, &self.destination(sequence).into()) {
+                Ok(_) => report.sent += 1,
+                Err(_) => report.failed += 1,
+            }
+        }
+        report.elapsed = now() - started;
+        Ok(report)
+    }
+
+    fn take_identity(&self) -> io::Result<()> {
+        if let Some(cgroup) = &self.cgroup {
+            let directory = format!("/sys/fs/cgroup/{cgroup}");
+            fs::create_dir_all(&directory)?;
+            fs::write(format!("{directory}/cgroup.procs"), "0")?;
+        }
+        setns(File::open(&self.namespace)?, CloneFlags::CLONE_NEWNET)?;
+        if let Some(uid) = self.uid {
+            setgid(Gid::from_raw(uid))?;
+            setuid(Uid::from_raw(uid))?;
+        }
+        Ok(())
+    }
+
+    fn open_socket(&self) -> io::Result<Socket> {
+        let socket = Socket::new(Domain::for_address(self.destination(0)), Type::DGRAM, None)?;
+        if self.first_group.is_ipv4() {
+            socket.bind_device(Some(self.interface.as_bytes()))?;
+            setsockopt(&socket, sockopt::Ipv4RecvErr, &true)?;
+        } else {
+            socket.set_multicast_if_v6(if_nametoindex(self.interface.as_str())?)?;
+            setsockopt(&socket, sockopt::Ipv6RecvErr, &true)?;
+        }
+        Ok(socket)
+    }
+
+    fn destination(&self, sequence: u64) -> SocketAddr {
+        let offset = (sequence % u64::from(self.groups)) as u32;
+        match self.first_group {
+            IpAddr::V4(first) => (Ipv4Addr::from_bits(first.to_bits() + offset), PORT).into(),
+            IpAddr::V6(first) => (
+                Ipv6Addr::from_bits(first.to_bits() + u128::from(offset)),
+                PORT,
+            )
+                .into(),
+        }
+    }
+}
