@@ -1,0 +1,159 @@
+//! Rules, which choose a policy by IP destination.
+
+use std::{
+    fmt,
+    net::{IpAddr, Ipv4Addr, Ipv6Addr},
+    ops::RangeInclusive,
+    str::FromStr,
+};
+
+use ibmcast_proto::Mgid;
+use ipnet::IpNet;
+use rangemap::RangeInclusiveMap;
+
+use super::{Origin, scope::Scope, value::keywords};
+
+pub(super) const NOT_MULTICAST: &str =
+    "that is no multicast group; those are in 224.0.0.0/4 and ff00::/8";
+
+const MULTICAST: [IpNet; 2] = [
+    IpNet::new_assert(IpAddr::V4(Ipv4Addr::new(224, 0, 0, 0)), 4),
+    IpNet::new_assert(IpAddr::V6(Ipv6Addr::new(0xff00, 0, 0, 0, 0, 0, 0, 0)), 8),
+];
+const SOLICITED_NODE: IpNet = IpNet::new_assert(
+    IpAddr::V6(Ipv6Addr::new(0xff02, 0, 0, 0, 0, 1, 0xff00, 0)),
+    104,
+);
+
+keywords! {
+    /// What a send to a group may do.
+    Policy {
+        /// Join the group, creating it if it is missing.
+        Create = "create",
+        /// Join the group only if it exists.
+        JoinExisting = "join-existing",
+        /// Discard the packets.
+        Drop = "drop",
+    }
+}
+
+/// One `[[rule]]`.
+#[derive(Debug, Clone)]
+pub(super) struct Rule {
+    pub(super) groups: Vec<Groups>,
+    pub(super) scope: Scope,
+    pub(super) action: Policy,
+    pub(super) origin: Origin,
+}
+
+impl Rule {
+    pub(super) fn matches(&self, destination: IpAddr) -> bool {
+        self.groups
+            .iter()
+            .any(|groups| groups.0.contains(&destination))
+    }
+}
+
+/// One entry of a rule's `groups`: a multicast address or prefix.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Groups(IpNet);
+
+impl Groups {
+    pub(super) fn positions(self) -> RangeInclusive<u128> {
+        position(self.0.network())..=position(self.0.broadcast())
+    }
+
+    pub(super) fn are_solicited_node(self) -> bool {
+        SOLICITED_NODE.contains(&self.0)
+    }
+}
+
+/// Puts both address families on one line, where a prefix is a range.
+fn position(address: IpAddr) -> u128 {
+    match address {
+        IpAddr::V4(v4) => v4.to_ipv6_mapped().to_bits(),
+        IpAddr::V6(v6) => v6.to_bits(),
+    }
+}
+
+impl FromStr for Groups {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        // ipnet's own parser would read the ambiguous 239.010.0.0 as decimal.
+        let (address, length) = match text.split_once('/') {
+            Some((address, length)) => (address, Some(length)),
+            None => (text, None),
+        };
+        let prefix = address
+            .parse::<IpAddr>()
+            .ok()
+            .and_then(|address| match length {
+                Some(length) => IpNet::new(address, length.parse().ok()?).ok(),
+                None => Some(address.into()),
+            });
+        let prefix = prefix.ok_or(
+            "write each address or prefix as a string of its own, such as [\"224.0.1.1\", \"239.0.0.0/8\"]",
+        )?;
+        if let Some(mgid) = address.parse().ok().filter(|mgid: &Mgid| mgid.is_ipoib()) {
+            let instead = mgid
+                .ipv4_address()
+                .map(|address| format!(": write \"{address}\""));
+            return Err(format!(
+                "that is an MGID, and a rule matches IP destinations{}",
+                instead.unwrap_or_default()
+            ));
+        }
+        let groups = MULTICAST.into_iter().find_map(|all| {
+            if prefix.contains(&all) {
+                Some(all)
+            } else {
+                all.contains(&prefix).then_some(prefix)
+            }
+        });
+        let groups = groups.ok_or(NOT_MULTICAST)?;
+        if prefix != prefix.trunc() {
+            return Err(format!(
+                "it has bits beyond its length: write \"{}\", or \"{}\" for the one group",
+                prefix.trunc(),
+                prefix.addr()
+            ));
+        }
+        Ok(Self(groups))
+    }
+}
+
+impl fmt::Display for Groups {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.0.prefix_len() == self.0.max_prefix_len() {
+            self.0.addr().fmt(f)
+        } else {
+            self.0.fmt(f)
+        }
+    }
+}
+
+/// One interface's rules, flattened so that a lookup is a single search however many there are.
+/// Two tables are equal if they decide alike.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(super) struct RuleTable(RangeInclusiveMap<u128, Policy>);
+
+impl RuleTable {
+    pub(super) fn new<'a>(in_order_of_trying: impl DoubleEndedIterator<Item = &'a Rule>) -> Self {
+        let mut table = RangeInclusiveMap::new();
+        // Backwards, so that an earlier rule overwrites a later one.
+        for rule in in_order_of_trying.rev() {
+            table.extend(
+                rule.groups
+                    .iter()
+                    .map(|groups| (groups.positions(), rule.action)),
+            );
+        }
+        Self(table)
+    }
+
+    pub(super) fn get(&self, destination: IpAddr) -> Option<Policy> {
+        self.0.get(&position(destination)).copied()
+    }
+}

@@ -1,0 +1,216 @@
+//! The types of the settings' values, and how each is written.
+
+use std::{fmt, str::FromStr, time::Duration};
+
+use ibmcast_proto::{FlowLabel, HopLimit, Mtu, QKey, Rate, Sl, TClass, parse_number};
+use serde::Serialize;
+
+/// A value as a settings file would have it. `Display` gives its TOML.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(untagged)]
+pub enum Written {
+    /// Written bare.
+    Number(u32),
+    /// Written in quotes.
+    Text(String),
+}
+
+impl Written {
+    fn of(value: impl fmt::Display) -> Self {
+        let text = value.to_string();
+        text.parse().map_or(Self::Text(text), Self::Number)
+    }
+}
+
+impl fmt::Display for Written {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Number(number) => write!(f, "{number}"),
+            Self::Text(text) => write!(f, "\"{text}\""),
+        }
+    }
+}
+
+/// A type that a setting can have. Files and `-o` both hand over text, so `3` and `"3"` are one.
+pub(super) trait Value: Sized {
+    /// Reads trimmed, lower-case text. The error says what to write instead.
+    fn read(text: &str) -> Result<Self, String>;
+
+    fn written(&self) -> Written;
+}
+
+/// Defines an enum whose values are written as fixed words.
+macro_rules! keywords {
+    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal,)+ }) => {
+        $(#[$meta])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+        pub enum $name {
+            $($(#[$doc])* #[serde(rename = $word)] $variant,)+
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(match self {
+                    $(Self::$variant => $word,)+
+                })
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = String;
+
+            fn from_str(text: &str) -> Result<Self, String> {
+                match text.trim().to_ascii_lowercase().as_str() {
+                    $($word => Ok(Self::$variant),)+
+                    _ => Err(format!("write one of {}", [$(stringify!($word)),+].join(", "))),
+                }
+            }
+        }
+    };
+}
+pub(super) use keywords;
+
+keywords! {
+    /// How far the daemon acts on an interface. It beats rules and pins.
+    Mode {
+        /// Apply the policy.
+        Enforce = "enforce",
+        /// Report what would be decided, touching no packet and changing nothing at the SA.
+        Observe = "observe",
+        /// Leave the interface to the kernel.
+        Off = "off",
+    }
+}
+
+impl Value for Mode {
+    fn read(text: &str) -> Result<Self, String> {
+        text.parse()
+    }
+
+    fn written(&self) -> Written {
+        Written::of(self)
+    }
+}
+
+/// A whole percentage from 0 to 100.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Percent(u8);
+
+impl Percent {
+    pub(super) const HALF: Self = Self(50);
+
+    /// This share of `total`, rounded down.
+    pub fn of(self, total: u16) -> u16 {
+        let share = u32::from(total) * u32::from(self.0) / 100;
+        u16::try_from(share).unwrap_or(total)
+    }
+}
+
+impl fmt::Display for Percent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}%", self.0)
+    }
+}
+
+impl FromStr for Percent {
+    type Err = String;
+
+    /// The sign is required, since a bare 50 could as well mean fifty MLIDs.
+    fn from_str(text: &str) -> Result<Self, String> {
+        text.strip_suffix('%')
+            .or((text == "0").then_some(text))
+            .and_then(|number| parse_number(number, 0..=100).ok())
+            .map(Self)
+            .ok_or_else(|| "write a whole percentage from \"0%\" to \"100%\", with its sign".into())
+    }
+}
+
+impl Value for Percent {
+    fn read(text: &str) -> Result<Self, String> {
+        text.parse()
+    }
+
+    fn written(&self) -> Written {
+        Written::of(self)
+    }
+}
+
+impl Value for bool {
+    fn read(text: &str) -> Result<Self, String> {
+        match text {
+            "1" | "0x1" | "true" | "y" | "yes" | "on" => Ok(true),
+            "0" | "0x0" | "false" | "n" | "no" | "off" => Ok(false),
+            _ => Err("write 1 or 0".into()),
+        }
+    }
+
+    fn written(&self) -> Written {
+        Written::Number(u32::from(*self))
+    }
+}
+
+impl Value for u32 {
+    fn read(text: &str) -> Result<Self, String> {
+        parse_number(text, 0..=Self::MAX).map_err(|advice| advice.to_string())
+    }
+
+    fn written(&self) -> Written {
+        Written::Number(*self)
+    }
+}
+
+impl Value for Duration {
+    /// The lower bound spares the SA, and the upper one keeps `Instant + Duration` from overflowing.
+    fn read(text: &str) -> Result<Self, String> {
+        const SHORTEST: Duration = Duration::from_millis(100);
+        const LONGEST: Duration = Duration::from_hours(30 * 24);
+        match humantime::parse_duration(text) {
+            Ok(duration) if (SHORTEST..=LONGEST).contains(&duration) => Ok(duration),
+            Ok(_) => Err(format!(
+                "write a time from {} to {}",
+                SHORTEST.written(),
+                LONGEST.written()
+            )),
+            Err(_) => Err("write a time with its unit, such as \"500ms\", \"5s\" or \"5m\"".into()),
+        }
+    }
+
+    fn written(&self) -> Written {
+        Written::of(humantime::format_duration(*self))
+    }
+}
+
+impl Value for Option<Duration> {
+    fn read(text: &str) -> Result<Self, String> {
+        match text {
+            "off" => Ok(None),
+            _ => Duration::read(text)
+                .map(Some)
+                .map_err(|advice| format!("{advice}, or \"off\"")),
+        }
+    }
+
+    fn written(&self) -> Written {
+        self.map_or_else(|| Written::of("off"), |duration| duration.written())
+    }
+}
+
+/// Makes group attributes settings that are either a value or "inherit".
+macro_rules! inheritable {
+    ($($attribute:ty),+) => {$(
+        impl Value for Option<$attribute> {
+            fn read(text: &str) -> Result<Self, String> {
+                match text {
+                    "inherit" => Ok(None),
+                    _ => text.parse().map(Some).map_err(|advice| format!("{advice}; or write \"inherit\"")),
+                }
+            }
+
+            fn written(&self) -> Written {
+                self.map_or_else(|| Written::of("inherit"), Written::of)
+            }
+        }
+    )+};
+}
+
+inheritable!(QKey, TClass, FlowLabel, Sl, Mtu, Rate, HopLimit);
