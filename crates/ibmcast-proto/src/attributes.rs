@@ -46,6 +46,20 @@ pub struct ChosenAttributes {
     pub hop_limit: Option<HopLimit>,
 }
 
+impl From<GroupAttributes> for ChosenAttributes {
+    fn from(all: GroupAttributes) -> Self {
+        Self {
+            qkey: Some(all.qkey),
+            tclass: Some(all.tclass),
+            flow_label: Some(all.flow_label),
+            sl: Some(all.sl),
+            mtu: Some(all.mtu),
+            rate: Some(all.rate),
+            hop_limit: Some(all.hop_limit),
+        }
+    }
+}
+
 impl ChosenAttributes {
     /// The chosen values, and `base` for the rest.
     pub fn over(self, base: GroupAttributes) -> GroupAttributes {

@@ -5,7 +5,9 @@
 mod attributes;
 mod fields;
 mod gid;
+mod mask;
 mod mtu;
+mod origin;
 mod rate;
 mod sa;
 mod text;
@@ -14,6 +16,7 @@ mod well_known;
 pub use attributes::{ChosenAttributes, Difference, GroupAttributes};
 pub use fields::{FlowLabel, HopLimit, JoinState, Lid, Mlid, PKey, QKey, Sl, TClass};
 pub use gid::{Gid, Mgid};
+pub use mask::ComponentMask;
 pub use mtu::Mtu;
 pub use rate::Rate;
 pub use sa::{GroupRecord, MAD_LEN, MalformedReply, Reply, Request, SaStatus, transaction_of};

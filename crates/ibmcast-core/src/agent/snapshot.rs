@@ -1,0 +1,86 @@
+//! The whole daemon as `status` and `wait` see it.
+
+use super::Agent;
+use crate::interface::Interface;
+use crate::port::Port;
+use crate::settings::Mode;
+use crate::status::{FlowDetails, PortStatus, Status};
+use crate::{Cause, Destination, IfIndex};
+
+impl Agent {
+    /// A snapshot, with what the edge knows of each flow filled in from `details`.
+    pub fn status(&self, mut details: impl FnMut(IfIndex, Destination) -> FlowDetails) -> Status {
+        let interfaces = self.interfaces.values().filter_map(|interface| {
+            Some(interface.status(self.ports.get(&interface.link.port)?, &mut details))
+        });
+        Status {
+            waiting_for: self.waiting_for(),
+            interfaces: interfaces.collect(),
+            ports: self.ports.values().map(port_status).collect(),
+            ..Status::default()
+        }
+    }
+
+    /// Whether the core keeps a flow to `destination`.
+    pub fn tracks(&self, index: IfIndex, destination: Destination) -> bool {
+        self.interfaces
+            .get(&index)
+            .is_some_and(|interface| interface.tracks(destination))
+    }
+
+    /// What is missing before every gate is attached and every pin held.
+    pub fn waiting_for(&self) -> Vec<String> {
+        let mut missing = Vec::new();
+        for name in self.settings.pinned_interfaces() {
+            if self.named(name).next().is_none()
+                && self.settings.for_interface(name, None).mode == Mode::Enforce
+            {
+                missing.push(format!("{name}: has pins but does not exist"));
+            }
+        }
+        for interface in self.interfaces.values() {
+            // A bond needs only one working slave.
+            let covered =
+                |bond: &String| self.named(bond).any(|slave| slave.pin_pending().is_none());
+            let pin = interface
+                .pin_pending()
+                .filter(|_| !interface.link.bond.as_ref().is_some_and(covered));
+            let reason = interface.gate_pending(&self.shared).or(pin);
+            missing.extend(reason.map(|reason| format!("{}: {reason}", interface.link.name)));
+        }
+        missing
+    }
+
+    /// The interface of that name, or the slaves of that bond.
+    fn named<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Interface> {
+        let interfaces = self.interfaces.values();
+        interfaces
+            .filter(move |each| each.link.name == name || each.link.bond.as_deref() == Some(name))
+    }
+}
+
+fn port_status(port: &Port) -> PortStatus {
+    let problems = [
+        (!port.state.active, Cause::PortDown),
+        (port.scheduler.is_silent(), Cause::SaSilent),
+        (
+            port.sendonly_supported == Some(false),
+            Cause::NoSendonlyJoins,
+        ),
+    ];
+    PortStatus {
+        name: port.state.name.clone(),
+        gid: port.gid,
+        sm_lid: port.state.sm_lid,
+        mlid_capacity: port.table_size,
+        sendonly_supported: port.sendonly_supported,
+        requests: port.scheduler.started(),
+        backlog: port.scheduler.backlog(),
+        resets: port.resets,
+        problems: problems
+            .iter()
+            .filter(|(has, _)| *has)
+            .map(|(_, cause)| cause.explain(None))
+            .collect(),
+    }
+}

@@ -1,0 +1,103 @@
+//! Phrases that several causes share.
+
+use std::fmt::Display;
+
+use ibmcast_proto::{Difference, Mgid, PKey, well_known_name};
+
+use super::Severity;
+use crate::status::Explanation;
+
+impl Severity {
+    pub(super) fn says(self, code: &str, text: impl Into<String>) -> Explanation {
+        Explanation {
+            code: code.to_owned(),
+            severity: self,
+            text: text.into(),
+            fix: None,
+        }
+    }
+}
+
+impl Explanation {
+    pub(super) fn fixed_by(self, fix: impl Into<String>) -> Self {
+        Self {
+            fix: Some(fix.into()),
+            ..self
+        }
+    }
+}
+
+/// `224.0.1.1 (NTP)`, or the MGID of a group that is not IP's.
+pub fn group_name(mgid: Mgid) -> String {
+    match mgid.likely_address() {
+        _ if mgid.is_broadcast() => "the broadcast group".into(),
+        Some(address) => match well_known_name(address) {
+            Some(name) => format!("{address} ({name})"),
+            None => address.to_string(),
+        },
+        None => mgid.to_string(),
+    }
+}
+
+/// `the default partition` or `partition 0x0001`.
+pub fn partition_name(pkey: PKey) -> String {
+    match pkey.base() {
+        PKey(0x7fff) => "the default partition".into(),
+        base => format!("partition {base}"),
+    }
+}
+
+/// `224.0.1.1 (NTP) on the default partition`
+pub fn group_and_partition(mgid: Mgid) -> String {
+    match mgid.is_ipoib() {
+        true => format!("{} on {}", group_name(mgid), partition_name(mgid.pkey())),
+        false => group_name(mgid),
+    }
+}
+
+/// `a, b and c`
+pub fn listed(items: &[impl Display]) -> String {
+    let mut items: Vec<_> = items.iter().map(ToString::to_string).collect();
+    match items.pop() {
+        Some(last) if !items.is_empty() => format!("{} and {last}", items.join(", ")),
+        last => last.unwrap_or_default(),
+    }
+}
+
+/// How a definition in partitions.conf starts. One for a known P_Key adds to that partition.
+pub fn partition_header(pkey: PKey) -> String {
+    match pkey.base() {
+        PKey(0x7fff) => "Default=0x7fff".into(),
+        base => format!("p{:04x}={base}", base.0),
+    }
+}
+
+/// `sl is 0, not 3; ...`
+pub(super) fn contrast(differences: &[Difference]) -> String {
+    let each = differences
+        .iter()
+        .map(|d| format!("{} is {}, not {}", d.setting, d.actual, d.configured));
+    each.collect::<Vec<_>>().join("; ")
+}
+
+pub(super) fn add_to_partitions(line: impl Display) -> String {
+    format!("add `{line}` to partitions.conf and send OpenSM SIGHUP")
+}
+
+/// A group keeps its values for as long as it has members, so SIGHUP is not enough.
+pub(super) fn change_flags(pkey: PKey, flags: impl Display) -> String {
+    format!(
+        "in partitions.conf give {} `{flags}`, and restart OpenSM",
+        partition_name(pkey)
+    )
+}
+
+pub(super) fn add_ipoib_flag(pkey: PKey) -> String {
+    let line = format!("{}, ipoib : ;", partition_header(pkey));
+    format!(
+        "{}, or set create_broadcast_group = 1",
+        add_to_partitions(line)
+    )
+}
+
+pub(super) const FREE_MLIDS: &str = "find what fills the table with `saquery -g` and stop it; `consolidate_ipv6_snm_req TRUE` in opensm.conf frees one MLID per host";

@@ -1,0 +1,31 @@
+//! Settings, policy and the state machine: events and time in, actions out. No I/O.
+//!
+//! Start at [`Agent`].
+#![forbid(unsafe_code)]
+
+mod action;
+mod agent;
+mod backoff;
+pub mod cause;
+mod event;
+mod interface;
+pub mod limits;
+mod link;
+mod notice;
+mod packet;
+mod pins;
+mod port;
+pub mod settings;
+mod shared;
+mod shares;
+pub mod status;
+mod timers;
+
+pub use action::{Action, InterfaceAction};
+pub use agent::Agent;
+pub use cause::{Cause, Severity};
+pub use event::{Event, HoldError, InterfaceEvent};
+pub use link::{IfIndex, Link, PortState};
+pub use notice::{Notice, Subject};
+pub use packet::{Destination, GateMode, GateReading, GateRule, Packet, Sequence, Uid};
+pub use pins::{PinError, PinSelector, RuntimePin, Saved};

@@ -1,0 +1,40 @@
+//! The rate limit on SA requests.
+
+use std::time::{Duration, Instant};
+
+use crate::limits::{REQUEST_BURST, REQUEST_INTERVAL};
+
+/// Leaves at shutdown are spread out even within the burst, since whole clusters stop at once.
+const STOPPING_INTERVAL: Duration = Duration::from_millis(5);
+
+#[derive(Debug)]
+pub(super) struct Allowance {
+    /// When the whole burst will be available again.
+    full_at: Instant,
+    last_spent: Instant,
+}
+
+impl Allowance {
+    pub(super) fn new(now: Instant) -> Self {
+        Self {
+            full_at: now,
+            last_spent: now,
+        }
+    }
+
+    /// How long until another request may go.
+    pub(super) fn wait(&self, now: Instant, stopping: bool) -> Duration {
+        let debt = self.full_at.saturating_duration_since(now);
+        let wait = debt.saturating_sub(REQUEST_INTERVAL * (REQUEST_BURST - 1));
+        if stopping {
+            wait.max((self.last_spent + STOPPING_INTERVAL).saturating_duration_since(now))
+        } else {
+            wait
+        }
+    }
+
+    pub(super) fn spend(&mut self, now: Instant) {
+        self.full_at = self.full_at.max(now) + REQUEST_INTERVAL;
+        self.last_spent = now;
+    }
+}

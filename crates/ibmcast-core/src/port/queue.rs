@@ -1,0 +1,52 @@
+//! Jobs that wait to go to the SA, served in turn so that nobody's backlog delays anyone else.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use super::Job;
+use crate::Uid;
+
+/// On whose behalf a job is done.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Lane {
+    /// Questions about the port and its partitions. They alone go to a silent SA.
+    Link,
+    /// Pins, and giving way to receivers.
+    Agent,
+    /// Audits and idle holds.
+    Housekeeping,
+    User(Uid),
+}
+
+#[derive(Debug, Default)]
+pub(super) struct FairQueue {
+    lanes: BTreeMap<Lane, VecDeque<Job>>,
+    turns: VecDeque<Lane>,
+}
+
+impl FairQueue {
+    pub(super) fn push(&mut self, lane: Lane, job: Job) {
+        let jobs = self.lanes.entry(lane).or_default();
+        if jobs.is_empty() {
+            self.turns.push_back(lane);
+        }
+        jobs.push_back(job);
+    }
+
+    /// The next job of the first lane in turn that `may_go`.
+    pub(super) fn pop(&mut self, may_go: impl Fn(Lane) -> bool) -> Option<(Lane, Job)> {
+        let turn = self.turns.iter().position(|lane| may_go(*lane))?;
+        let lane = self.turns.remove(turn)?;
+        let jobs = self.lanes.get_mut(&lane)?;
+        let job = jobs.pop_front()?;
+        if jobs.is_empty() {
+            self.lanes.remove(&lane);
+        } else {
+            self.turns.push_back(lane);
+        }
+        Some((lane, job))
+    }
+
+    pub(super) fn has_any(&self, may_go: impl Fn(Lane) -> bool) -> bool {
+        self.turns.iter().any(|lane| may_go(*lane))
+    }
+}

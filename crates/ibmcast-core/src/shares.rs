@@ -1,0 +1,40 @@
+//! Who uses how much of something that is limited.
+
+use std::collections::BTreeMap;
+
+use crate::Uid;
+
+#[derive(Debug, Default)]
+pub(crate) struct Shares {
+    total: usize,
+    by_user: BTreeMap<Uid, usize>,
+}
+
+impl Shares {
+    pub(crate) fn total(&self) -> usize {
+        self.total
+    }
+
+    pub(crate) fn of(&self, user: Uid) -> usize {
+        self.by_user.get(&user).copied().unwrap_or(0)
+    }
+
+    /// Nobody may have more than they leave free, so a newcomer always finds room.
+    pub(crate) fn has_room(&self, user: Uid, amount: usize, limit: usize) -> bool {
+        self.of(user) + amount <= limit.saturating_sub(self.total + amount)
+    }
+
+    pub(crate) fn add(&mut self, user: Uid, amount: usize) {
+        self.total += amount;
+        *self.by_user.entry(user).or_default() += amount;
+    }
+
+    pub(crate) fn remove(&mut self, user: Uid, amount: usize) {
+        let amount = amount.min(self.of(user));
+        self.total -= amount;
+        match self.of(user) - amount {
+            0 => self.by_user.remove(&user),
+            left => self.by_user.insert(user, left),
+        };
+    }
+}

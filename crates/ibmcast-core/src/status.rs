@@ -1,0 +1,217 @@
+//! A snapshot of the daemon. Its JSON form is what `status --json` prints.
+
+use std::net::IpAddr;
+
+use ibmcast_proto::{Gid, GroupAttributes, JoinState, Lid, Mgid, Mlid, PKey};
+use serde::{Deserialize, Serialize};
+
+use crate::settings::Mode;
+use crate::{Severity, Uid};
+
+/// Everything that the daemon knows.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Status {
+    /// What `wait` would wait for. Empty once the gates are attached and the pins held.
+    pub waiting_for: Vec<String>,
+    /// The adapter ports in use.
+    pub ports: Vec<PortStatus>,
+    /// The IPoIB interfaces.
+    pub interfaces: Vec<InterfaceStatus>,
+    /// Interfaces whose adapter cannot be used, and which are left to the kernel.
+    pub unmanaged: Vec<Unmanaged>,
+    /// Packets that the gate dropped because their sender had flooded the way to the daemon.
+    pub flood_drops: u64,
+}
+
+/// A cause in words.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Explanation {
+    /// A stable name for it.
+    pub code: String,
+    /// How much it matters.
+    pub severity: Severity,
+    /// What happened and why.
+    pub text: String,
+    /// What to do about it.
+    pub fix: Option<String>,
+}
+
+/// An interface that is left to the kernel.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Unmanaged {
+    /// Its name.
+    pub name: String,
+    /// Why.
+    pub problem: Explanation,
+}
+
+/// One adapter port.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PortStatus {
+    /// Adapter and port number.
+    pub name: String,
+    /// The port's GID.
+    pub gid: Gid,
+    /// The subnet manager's LID.
+    pub sm_lid: Lid,
+    /// The size of the switch's multicast table, once known.
+    pub mlid_capacity: Option<u16>,
+    /// Whether the SM has SendOnlyFullMember, once known.
+    pub sendonly_supported: Option<bool>,
+    /// Joins, leaves and questions since the start.
+    pub requests: u64,
+    /// Those that wait for their turn.
+    pub backlog: usize,
+    /// Times that the SA has forgotten the port.
+    pub resets: u64,
+    /// What is wrong.
+    pub problems: Vec<Explanation>,
+}
+
+/// One IPoIB interface.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct InterfaceStatus {
+    /// Its name.
+    pub name: String,
+    /// The bond that it is a slave of.
+    pub bond: Option<String>,
+    /// Its port's name.
+    pub port: String,
+    /// Its partition.
+    pub pkey: PKey,
+    /// The mode in force.
+    pub mode: Mode,
+    /// It is up and has carrier.
+    pub carrier: bool,
+    /// The policy for destinations that no rule matches.
+    pub create_sendonly_mcast_groups: bool,
+    /// Groups that count against `max_created_groups`.
+    pub created_groups: usize,
+    /// The setting.
+    pub max_created_groups: u32,
+    /// The broadcast group's values, which every group takes.
+    pub attributes: Option<GroupAttributes>,
+    /// Totals since the interface was found.
+    #[serde(flatten)]
+    pub counts: InterfaceCounts,
+    /// What is wrong.
+    pub problems: Vec<Explanation>,
+    /// One entry for each destination sent to, and for each other group received or pinned.
+    pub groups: Vec<GroupStatus>,
+}
+
+/// An interface's totals.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct InterfaceCounts {
+    /// Packets that did not go straight to the driver.
+    pub packets: PacketCounts,
+    /// Memberships that the SA had lost and that were set again.
+    pub repairs: u64,
+}
+
+/// Packets that did not go straight to the driver.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PacketCounts {
+    /// Kept by the daemon for a while.
+    pub kept: u64,
+    /// Kept and then handed to the driver.
+    pub replayed: u64,
+    /// Dropped because the gate was closed.
+    pub refused: u64,
+    /// Dropped for lack of room.
+    pub overflowed: u64,
+}
+
+/// One group on one interface.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GroupStatus {
+    /// The IP group, where it is known.
+    pub address: Option<IpAddr>,
+    /// The InfiniBand group.
+    pub mgid: Mgid,
+    /// The MLID that the kernel uses, where it is known.
+    pub mlid: Option<Mlid>,
+    /// Why the group is listed.
+    pub roles: Vec<Role>,
+    /// The membership that the daemon itself holds.
+    pub held: Option<JoinState>,
+    /// Where the group stands.
+    pub state: GroupState,
+    /// The reason for that.
+    pub why: Option<Explanation>,
+    /// Who started sending.
+    pub sender: Option<Sender>,
+    /// Its packets that did not go straight to the driver.
+    pub packets: PacketCounts,
+}
+
+/// What an interface has to do with a group.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Role {
+    /// Something sends to it.
+    Sender,
+    /// Something receives it.
+    Receiver,
+    /// It is pinned.
+    Pin,
+}
+
+/// Where a group stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum GroupState {
+    /// A question or a join is on its way, or waits for the SA.
+    Pending,
+    /// Packets sent to it go out.
+    Open,
+    /// Packets sent to it are dropped.
+    Closed,
+    /// It is received or pinned, and nothing sends to it.
+    Member,
+    /// Its sender has gone quiet, and the driver is about to leave.
+    Idle,
+    /// The daemon only watches.
+    Observed,
+    /// The membership does not work.
+    Failed,
+}
+
+/// Who started a flow.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sender {
+    /// The socket's owner; none for the kernel's own packets.
+    pub uid: Option<Uid>,
+    /// That user's name.
+    pub user: Option<String>,
+    /// The systemd unit or batch job, as its cgroup.
+    pub cgroup: Option<String>,
+    /// The process, if it still had the socket when it was looked for.
+    pub pid: Option<u32>,
+    /// That process's name.
+    pub process: Option<String>,
+}
+
+impl From<Uid> for Sender {
+    fn from(uid: Uid) -> Self {
+        let uid = (uid != Uid::KERNEL).then_some(uid);
+        Self {
+            uid,
+            user: None,
+            cgroup: None,
+            pid: None,
+            process: None,
+        }
+    }
+}
+
+/// What the daemon's edge knows of a flow.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct FlowDetails {
+    /// Packets that the gate dropped.
+    pub dropped: u64,
+    /// Who sent, if that has been looked up.
+    pub sender: Option<Sender>,
+}
