@@ -1,0 +1,82 @@
+//! Finding the IPoIB interfaces.
+
+use futures_util::TryStreamExt;
+use ibmcast_core::{IfIndex, Link};
+use ibmcast_proto::{Gid, Mgid};
+use rtnetlink::packet_route::link::{
+    InfoData, InfoIpoib, InfoKind, LinkAttribute, LinkFlags, LinkInfo, LinkLayerType, LinkMessage,
+};
+
+use crate::Netlink;
+use crate::error::{Error, Step};
+use crate::netlink::to_io;
+
+impl Netlink {
+    /// Every IPoIB interface of this network namespace. A bond's slaves are, and the bond is not.
+    pub async fn ipoib_links(&self) -> Result<Vec<Link>, Error> {
+        let dump = self.handle.link().get().execute();
+        let dump = dump.try_filter(|link| {
+            std::future::ready(link.header.link_layer_type == LinkLayerType::Infiniband)
+        });
+        let messages: Vec<LinkMessage> = dump
+            .try_collect()
+            .await
+            .map_err(to_io)
+            .step("list the interfaces")?;
+        Ok(messages
+            .iter()
+            .filter_map(|message| link(message, &messages))
+            .collect())
+    }
+}
+
+fn name(message: &LinkMessage) -> Option<String> {
+    message
+        .attributes
+        .iter()
+        .find_map(|attribute| match attribute {
+            LinkAttribute::IfName(name) => Some(name.clone()),
+            _ => None,
+        })
+}
+
+/// Goes by the two addresses, since a child made by `ip link add` has little in sysfs.
+fn link(message: &LinkMessage, all: &[LinkMessage]) -> Option<Link> {
+    let (mut port, mut broadcast, mut bond, mut umcast) = (None, None, None, false);
+    for attribute in &message.attributes {
+        match attribute {
+            LinkAttribute::Address(address) => port = Gid::from_link_address(address),
+            LinkAttribute::Broadcast(address) => broadcast = Mgid::from_link_address(address),
+            LinkAttribute::Controller(index) => {
+                bond = all
+                    .iter()
+                    .find(|other| other.header.index == *index)
+                    .and_then(name);
+            }
+            LinkAttribute::LinkInfo(details) => {
+                for detail in details {
+                    match detail {
+                        LinkInfo::Kind(kind) if *kind != InfoKind::Ipoib => return None,
+                        LinkInfo::Data(InfoData::Ipoib(data)) => {
+                            umcast = data
+                                .iter()
+                                .any(|item| matches!(item, InfoIpoib::UmCast(1..)));
+                        }
+                        _ => {}
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+    Some(Link {
+        index: IfIndex(message.header.index),
+        name: name(message)?,
+        bond,
+        port: port?,
+        broadcast: broadcast?,
+        up: message.header.flags.contains(LinkFlags::Up),
+        carrier: message.header.flags.contains(LinkFlags::LowerUp),
+        umcast,
+    })
+}

@@ -1,0 +1,83 @@
+//! Hearing of changes. A notification is only a reason to read the truth, so one lost costs nothing.
+
+use std::io;
+use std::os::fd::{AsRawFd, RawFd};
+
+use ibmcast_core::IfIndex;
+use rtnetlink::sys::{Socket, protocols::NETLINK_ROUTE};
+
+use crate::error::{Error, Step};
+
+const GROUPS: [u32; 2] = [libc::RTNLGRP_LINK, libc::RTNLGRP_TC];
+/// IPv4 and IPv6 memberships, which Linux announces since 6.14.
+const MEMBERSHIP_GROUPS: [u32; 2] = [37, 38];
+const RTM_NEWMULTICAST: u16 = 56;
+const RTM_DELMULTICAST: u16 = 57;
+
+/// What may have changed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Change {
+    /// An interface; true if it is an InfiniBand one.
+    Link(IfIndex, bool),
+    /// A tc filter or qdisc was deleted from this interface.
+    Filters(IfIndex),
+    /// This interface's receivers.
+    Receivers(IfIndex),
+    /// Anything: notifications were lost.
+    Overrun,
+    /// Nothing of interest.
+    Other,
+}
+
+/// A subscription to rtnetlink's notifications.
+#[derive(Debug)]
+pub struct Watcher {
+    socket: Socket,
+}
+
+impl Watcher {
+    /// Subscribes.
+    pub fn open() -> Result<Self, Error> {
+        const SUBSCRIBE: &str = "subscribe to rtnetlink";
+        let mut socket = Socket::new(NETLINK_ROUTE).step(SUBSCRIBE)?;
+        socket.bind_auto().step(SUBSCRIBE)?;
+        socket.set_non_blocking(true).step(SUBSCRIBE)?;
+        for group in GROUPS {
+            socket.add_membership(group).step(SUBSCRIBE)?;
+        }
+        for group in MEMBERSHIP_GROUPS {
+            // Where the kernel lacks these, the gate's copies of IGMP and MLD reports serve.
+            let _ = socket.add_membership(group);
+        }
+        Ok(Self { socket })
+    }
+
+    /// The next change, or `WouldBlock`.
+    pub fn read(&mut self) -> io::Result<Change> {
+        // A netlink header, then the start of ifinfomsg, tcmsg or ifaddrmsg: each has the index at 4.
+        let mut start = [0; 24];
+        match self.socket.recv(&mut &mut start[..], 0) {
+            Err(error) if error.raw_os_error() == Some(libc::ENOBUFS) => {
+                return Ok(Change::Overrun);
+            }
+            outcome => outcome?,
+        };
+        let [_, _, _, _, kind_0, kind_1, .., link_0, link_1, a, b, c, d] = start;
+        let index = IfIndex(u32::from_ne_bytes([a, b, c, d]));
+        Ok(match u16::from_ne_bytes([kind_0, kind_1]) {
+            libc::RTM_NEWLINK | libc::RTM_DELLINK => Change::Link(
+                index,
+                u16::from_ne_bytes([link_0, link_1]) == libc::ARPHRD_INFINIBAND,
+            ),
+            libc::RTM_DELQDISC | libc::RTM_DELTFILTER => Change::Filters(index),
+            RTM_NEWMULTICAST | RTM_DELMULTICAST => Change::Receivers(index),
+            _ => Change::Other,
+        })
+    }
+}
+
+impl AsRawFd for Watcher {
+    fn as_raw_fd(&self) -> RawFd {
+        self.socket.as_raw_fd()
+    }
+}

@@ -1,0 +1,73 @@
+//! Finding an interface's adapter, port and device files.
+
+use std::fmt;
+use std::fs;
+use std::net::Ipv6Addr;
+use std::path::{Path, PathBuf};
+
+use ibmcast_proto::Gid;
+
+use crate::Error;
+use crate::error::check_device;
+
+/// An adapter's name and one of its ports.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct PortName {
+    pub(crate) adapter: String,
+    pub(crate) number: u8,
+}
+
+impl fmt::Display for PortName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.adapter, self.number)
+    }
+}
+
+fn entries(directory: impl AsRef<Path>) -> impl Iterator<Item = (String, PathBuf)> {
+    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
+    entries.filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry.path())))
+}
+
+fn attribute(directory: &Path, name: &str) -> Option<String> {
+    Some(
+        fs::read_to_string(directory.join(name))
+            .ok()?
+            .trim()
+            .to_owned(),
+    )
+}
+
+impl PortName {
+    /// Goes by the GUID alone, since the subnet prefix changes when an SM first sets it.
+    pub fn find(gid: Gid) -> Result<Self, Error> {
+        for (adapter, path) in entries("/sys/class/infiniband") {
+            for (number, port) in entries(path.join("ports")) {
+                let first =
+                    attribute(&port, "gids/0").and_then(|text| text.parse::<Ipv6Addr>().ok());
+                if first.is_some_and(|first| first.octets()[8..] == gid.octets()[8..])
+                    && let Ok(number) = number.parse()
+                {
+                    return Ok(Self { adapter, number });
+                }
+            }
+        }
+        Err(Error::NoSuchPort(gid))
+    }
+
+    /// Checks that `module` offers this port a device file in its `class`, and that we can open it.
+    pub(crate) fn check_device(
+        &self,
+        class: &str,
+        prefix: &str,
+        module: &'static str,
+    ) -> Result<(), Error> {
+        let number = self.number.to_string();
+        let mut devices = entries(Path::new("/sys/class").join(class));
+        let device = devices.find(|(name, path)| {
+            name.starts_with(prefix)
+                && attribute(path, "ibdev").as_ref() == Some(&self.adapter)
+                && attribute(path, "port").is_none_or(|port| port == number)
+        });
+        check_device(&device.ok_or(Error::Module(module))?.0)
+    }
+}

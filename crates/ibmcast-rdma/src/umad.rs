@@ -1,0 +1,210 @@
+//! Sending and receiving SA datagrams through libibumad, which no crate covers.
+
+use std::ffi::{CString, c_char, c_int, c_long, c_void};
+use std::io;
+use std::os::fd::{AsRawFd, RawFd};
+use std::sync::OnceLock;
+
+use ibmcast_proto::Lid;
+use libloading::Library;
+
+use crate::{Error, PortName};
+
+const LIBRARY: &str = "libibumad.so.3";
+const SA_CLASS: c_int = 3;
+const SA_CLASS_VERSION: c_int = 2;
+/// Has the kernel put a table's segments together.
+const RMPP_VERSION: u8 = 1;
+const GENERAL_SERVICES_QP: c_int = 1;
+const GENERAL_SERVICES_QKEY: c_int = 0x8001_0000_u32.cast_signed();
+/// How long the kernel will still deliver an answer. The core asks again much sooner.
+const ANSWER_WINDOW_MS: c_int = 10_000;
+/// Where the LID is in `ib_mad_addr_t`, in 16-bit words.
+const LID_WORD: usize = 4;
+
+macro_rules! functions {
+    ($(fn $name:ident($($argument:ty),*) -> $result:ty;)*) => {
+        #[derive(Debug)]
+        struct Functions {
+            $($name: unsafe extern "C" fn($($argument),*) -> $result,)*
+            _library: Library,
+        }
+
+        impl Functions {
+            fn load() -> Option<Self> {
+                // SAFETY: the library has no initialiser with preconditions, the types are those
+                // of <infiniband/umad.h>, and it stays loaded for as long as the pointers are kept.
+                unsafe {
+                    let library = Library::new(LIBRARY).ok()?;
+                    Some(Self { $($name: *library.get(stringify!($name)).ok()?,)* _library: library })
+                }
+            }
+        }
+    };
+}
+
+functions! {
+    fn umad_open_port(*const c_char, c_int) -> c_int;
+    fn umad_close_port(c_int) -> c_int;
+    fn umad_get_fd(c_int) -> c_int;
+    fn umad_register(c_int, c_int, c_int, u8, *mut c_long) -> c_int;
+    fn umad_size() -> usize;
+    fn umad_set_addr(*mut c_void, c_int, c_int, c_int, c_int) -> c_int;
+    fn umad_set_pkey(*mut c_void, c_int) -> c_int;
+    fn umad_get_mad_addr(*mut c_void) -> *const u16;
+    fn umad_status(*mut c_void) -> c_int;
+    fn umad_send(c_int, c_int, *mut c_void, c_int, c_int, c_int) -> c_int;
+    fn umad_recv(c_int, *mut c_void, *mut c_int, c_int) -> c_int;
+}
+
+/// Where a request goes.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Route {
+    pub(crate) lid: Lid,
+    pub(crate) sl: u8,
+    pub(crate) pkey_index: u16,
+}
+
+/// An answer, or a request of ours that has come back for want of one.
+#[derive(Debug)]
+pub(crate) struct Received {
+    /// Who answered; none for a request that has come back.
+    pub(crate) from: Option<Lid>,
+    pub(crate) mad: Vec<u8>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Umad {
+    call: &'static Functions,
+    port: c_int,
+    agent: c_int,
+    header_len: usize,
+}
+
+/// Room for the library's header and a MAD, aligned as the header needs.
+struct Buffer(Vec<u64>);
+
+impl Buffer {
+    fn new(length: usize) -> Self {
+        Self(vec![0; length.div_ceil(size_of::<u64>())])
+    }
+
+    fn bytes(&mut self) -> &mut [u8] {
+        zerocopy::IntoBytes::as_mut_bytes(self.0.as_mut_slice())
+    }
+
+    fn pointer(&mut self) -> *mut c_void {
+        self.0.as_mut_ptr().cast()
+    }
+}
+
+fn checked(result: c_int) -> io::Result<c_int> {
+    if result < 0 {
+        Err(io::Error::from_raw_os_error(-result))
+    } else {
+        Ok(result)
+    }
+}
+
+impl Umad {
+    pub(crate) fn open(name: &PortName) -> Result<Self, Error> {
+        static FUNCTIONS: OnceLock<Option<Functions>> = OnceLock::new();
+        name.check_device("infiniband_mad", "umad", "ib_umad")?;
+        let call = FUNCTIONS
+            .get_or_init(Functions::load)
+            .as_ref()
+            .ok_or(Error::Library(LIBRARY))?;
+        let adapter = CString::new(name.adapter.as_str()).unwrap_or_default();
+        // SAFETY: the name is terminated and live for the call.
+        let port = checked(unsafe { (call.umad_open_port)(adapter.as_ptr(), name.number.into()) });
+        let port = port.map_err(|error| Error::Call("umad_open_port", error))?;
+        // SAFETY: it takes no argument. Its result is final only once a port has been opened.
+        let mut umad = Self {
+            call,
+            port,
+            agent: 0,
+            header_len: unsafe { (call.umad_size)() },
+        };
+        // SAFETY: the port is open, and a null mask asks for answers only.
+        let agent = unsafe {
+            (call.umad_register)(
+                port,
+                SA_CLASS,
+                SA_CLASS_VERSION,
+                RMPP_VERSION,
+                std::ptr::null_mut(),
+            )
+        };
+        umad.agent = checked(agent).map_err(|error| Error::Call("umad_register", error))?;
+        Ok(umad)
+    }
+
+    pub(crate) fn send(&self, route: Route, mad: &[u8]) -> io::Result<()> {
+        let mut buffer = Buffer::new(self.header_len + mad.len());
+        buffer.bytes()[self.header_len..][..mad.len()].copy_from_slice(mad);
+        let (umad, length) = (
+            buffer.pointer(),
+            c_int::try_from(mad.len()).map_err(io::Error::other)?,
+        );
+        // SAFETY: the buffer holds a header and `length` more bytes, and the port is open.
+        checked(unsafe {
+            (self.call.umad_set_addr)(
+                umad,
+                route.lid.0.into(),
+                GENERAL_SERVICES_QP,
+                route.sl.into(),
+                GENERAL_SERVICES_QKEY,
+            );
+            (self.call.umad_set_pkey)(umad, route.pkey_index.into());
+            (self.call.umad_send)(self.port, self.agent, umad, length, ANSWER_WINDOW_MS, 0)
+        })
+        .map(drop)
+    }
+
+    /// The next datagram, or `WouldBlock`.
+    pub(crate) fn receive(&self) -> io::Result<Received> {
+        let mut room = ibmcast_proto::MAD_LEN;
+        loop {
+            let mut buffer = Buffer::new(self.header_len + room);
+            let mut length = c_int::try_from(room).map_err(io::Error::other)?;
+            // SAFETY: the buffer has room for a header and `length` more bytes, and the port is open.
+            let outcome = checked(unsafe {
+                (self.call.umad_recv)(self.port, buffer.pointer(), &raw mut length, 0)
+            });
+            let length = usize::try_from(length).unwrap_or(0);
+            match outcome {
+                // A table stays queued until it is read with room for all of it.
+                Err(error) if error.raw_os_error() == Some(libc::ENOSPC) && length > room => {
+                    room = length
+                }
+                Err(error) => return Err(error),
+                Ok(_) => {
+                    // SAFETY: the buffer starts with a header, which the address points into.
+                    let from = unsafe {
+                        let answered = (self.call.umad_status)(buffer.pointer()) == 0;
+                        let lid = (self.call.umad_get_mad_addr)(buffer.pointer())
+                            .add(LID_WORD)
+                            .read();
+                        answered.then_some(Lid(u16::from_be(lid)))
+                    };
+                    let mad = buffer.bytes()[self.header_len..][..length.min(room)].to_vec();
+                    return Ok(Received { from, mad });
+                }
+            }
+        }
+    }
+}
+
+impl AsRawFd for Umad {
+    fn as_raw_fd(&self) -> RawFd {
+        // SAFETY: the port is open until `self` is dropped.
+        unsafe { (self.call.umad_get_fd)(self.port) }
+    }
+}
+
+impl Drop for Umad {
+    fn drop(&mut self) {
+        // SAFETY: the port is open and is not used again.
+        unsafe { (self.call.umad_close_port)(self.port) };
+    }
+}
