@@ -5,10 +5,12 @@ use std::{io::Write, path::Path};
 use ibmcast_core::settings::{
     DescribedPin, DescribedRule, DescribedValue, Description, InterfaceName, Override, Settings,
 };
-use serde::Serialize;
 use serde_json::json;
 
-use crate::{output::table, settings_files};
+use crate::{
+    output::{table, write_json},
+    settings_files,
+};
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum ConfigCommand {
@@ -60,7 +62,7 @@ pub(crate) fn run(
                 None => settings.describe(),
             };
             if options.json {
-                write_json(&description, out)
+                Ok(write_json(&description, out)?)
             } else {
                 write_tables(&description, out)
             }
@@ -98,10 +100,6 @@ fn write_verdict(settings: &Settings, out: &mut dyn Write) -> anyhow::Result<()>
         writeln!(out, "note: {note}")?;
     }
     Ok(())
-}
-
-fn write_json(value: &impl Serialize, out: &mut dyn Write) -> anyhow::Result<()> {
-    Ok(writeln!(out, "{}", serde_json::to_string_pretty(value)?)?)
 }
 
 fn write_tables(description: &Description, out: &mut dyn Write) -> anyhow::Result<()> {

@@ -1,0 +1,61 @@
+//! The command line.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use crate::commands::{config, pin, reload, run, status, wait, watch};
+use crate::exit::Exit;
+
+/// Decides which IPoIB multicast groups this node's senders may create, joins them at the subnet
+/// administrator, and keeps the node's memberships true.
+#[derive(Debug, clap::Parser)]
+#[command(
+    version,
+    after_help = "Exit status: 0 fine, 1 a problem was found, 2 bad usage or input, 3 no daemon."
+)]
+pub(crate) struct Cli {
+    /// The daemon's control socket
+    #[arg(long, global = true, value_name = "PATH", env = "IBMCAST_SOCKET")]
+    #[arg(default_value = "/run/ibmcast/control.sock")]
+    socket: PathBuf,
+    /// The settings file, with conf.d beside it [default: /etc/ibmcast/ibmcast.toml]
+    #[arg(long, global = true, value_name = "PATH")]
+    config: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Command {
+    /// Run the daemon, in the foreground
+    Run(run::Arguments),
+    /// Return when the daemon is up, its gates are attached and its pins are held
+    Wait(wait::Arguments),
+    /// Show each group: its addresses, state and why, who sent, and packets kept and dropped
+    Status(status::Arguments),
+    /// Stream decisions and changes as they happen
+    Watch(watch::Arguments),
+    /// Check or show the settings; needs no daemon and no InfiniBand
+    #[command(subcommand)]
+    Config(config::ConfigCommand),
+    /// Apply the settings files, as SIGHUP does
+    Reload,
+    /// Hold groups for a job; such pins outlast a restart of the daemon, not a reboot
+    #[command(subcommand)]
+    Pin(pin::PinCommand),
+}
+
+impl Cli {
+    pub(crate) fn run(self, out: &mut dyn Write) -> anyhow::Result<Exit> {
+        let (socket, settings) = (self.socket.as_path(), self.config.as_deref());
+        match self.command {
+            Command::Run(arguments) => run::run(arguments, socket, settings),
+            Command::Wait(arguments) => wait::run(&arguments, socket),
+            Command::Status(arguments) => status::run(&arguments, socket, out),
+            Command::Watch(arguments) => watch::run(&arguments, socket, out),
+            Command::Config(command) => config::run(&command, settings, out).map(|()| Exit::Fine),
+            Command::Reload => reload::run(socket, out),
+            Command::Pin(command) => pin::run(command, socket, out),
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! One module for each command.
+
+pub(crate) mod config;
+pub(crate) mod pin;
+pub(crate) mod reload;
+pub(crate) mod run;
+pub(crate) mod status;
+pub(crate) mod wait;
+pub(crate) mod watch;

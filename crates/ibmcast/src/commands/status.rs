@@ -1,0 +1,174 @@
+//! `ibmcast status`
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::path::Path;
+
+use ibmcast_core::Severity;
+use ibmcast_core::settings::{InterfaceName, printable};
+use ibmcast_core::status::{
+    Explanation, GroupState, GroupStatus, InterfaceStatus, PortStatus, Status,
+};
+
+use crate::control::Client;
+use crate::exit::Exit;
+use crate::output::{cell, describe_sender, table, write_json};
+
+const COLUMNS: [&str; 9] = [
+    "GROUP", "MGID", "MLID", "ROLE", "STATE", "WHY", "KEPT", "DROPPED", "SENDER",
+];
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Arguments {
+    /// Only this interface, or this bond's slaves
+    #[arg(value_name = "IFACE")]
+    interface: Option<InterfaceName>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub(crate) fn run(
+    arguments: &Arguments,
+    socket: &Path,
+    out: &mut dyn Write,
+) -> anyhow::Result<Exit> {
+    let mut status = Client::status(socket)?;
+    if let Some(name) = arguments.interface.as_ref().map(InterfaceName::as_str) {
+        status
+            .interfaces
+            .retain(|interface| interface.name == name || interface.bond.as_deref() == Some(name));
+        status.unmanaged.retain(|interface| interface.name == name);
+        status.ports.retain(|port| {
+            status
+                .interfaces
+                .iter()
+                .any(|interface| interface.port == port.name)
+        });
+        anyhow::ensure!(
+            !status.interfaces.is_empty() || !status.unmanaged.is_empty(),
+            "{} is not an IPoIB interface",
+            printable(name)
+        );
+    }
+    if arguments.json {
+        write_json(&status, out)?;
+    } else {
+        write_text(&status, out)?;
+    }
+    Ok(Exit::Fine)
+}
+
+fn write_text(status: &Status, out: &mut dyn Write) -> io::Result<()> {
+    if status.interfaces.is_empty() && status.unmanaged.is_empty() {
+        writeln!(
+            out,
+            "There is no IPoIB interface; the daemon is waiting for one."
+        )?;
+    }
+    for port in &status.ports {
+        write_port(port, out)?;
+    }
+    for interface in &status.unmanaged {
+        writeln!(out, "\n{}:", printable(&interface.name))?;
+        write_explanation(&interface.problem, out)?;
+    }
+    for interface in &status.interfaces {
+        write_interface(interface, out)?;
+    }
+    if status.flood_drops > 0 {
+        writeln!(
+            out,
+            "\n{} packets of flooding senders were dropped at the gate.",
+            status.flood_drops
+        )?;
+    }
+    Ok(())
+}
+
+fn write_port(port: &PortStatus, out: &mut dyn Write) -> io::Result<()> {
+    let name = printable(&port.name);
+    write!(
+        out,
+        "{name}: SM at LID {}, {} SA requests so far",
+        port.sm_lid, port.requests
+    )?;
+    if let Some(capacity) = port.mlid_capacity {
+        write!(out, ", the switch has {capacity} MLIDs")?;
+    }
+    writeln!(out)?;
+    port.problems
+        .iter()
+        .try_for_each(|problem| write_explanation(problem, out))
+}
+
+fn write_interface(interface: &InterfaceStatus, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(
+        out,
+        "\n{}: {}, P_Key {}, {}, create_sendonly_mcast_groups = {}, {} of {} groups created{}",
+        printable(&interface.name),
+        printable(&interface.port),
+        interface.pkey,
+        interface.mode,
+        u8::from(interface.create_sendonly_mcast_groups),
+        interface.created_groups,
+        interface.max_created_groups,
+        if interface.carrier {
+            ""
+        } else {
+            ", no carrier"
+        },
+    )?;
+    interface
+        .problems
+        .iter()
+        .try_for_each(|problem| write_explanation(problem, out))?;
+    write!(out, "{}", table(&COLUMNS, interface.groups.iter().map(row)))?;
+    // The table has only the codes. Those that call for a look are spelt out once each.
+    let mut legend = BTreeMap::new();
+    for group in &interface.groups {
+        let notable =
+            |why: &&Explanation| group.state != GroupState::Open || why.severity != Severity::Info;
+        if let Some(why) = group.why.as_ref().filter(notable) {
+            legend.entry(&why.code).or_insert(why);
+        }
+    }
+    legend
+        .values()
+        .try_for_each(|why| write_explanation(why, out))
+}
+
+fn row(group: &GroupStatus) -> Vec<String> {
+    let name = group.address.and_then(ibmcast_proto::well_known_name);
+    let roles: Vec<_> = group.roles.iter().map(ToString::to_string).collect();
+    vec![
+        name.map_or_else(
+            || cell(group.address),
+            |name| format!("{} ({name})", cell(group.address)),
+        ),
+        group.mgid.to_string(),
+        cell(group.mlid),
+        roles.join(","),
+        group.held.map_or_else(
+            || group.state.to_string(),
+            |held| format!("{}, held {held}", group.state),
+        ),
+        cell(group.why.as_ref().map(|why| &why.code)),
+        group.packets.kept.to_string(),
+        (group.packets.refused + group.packets.overflowed).to_string(),
+        cell(group.sender.as_ref().map(describe_sender)),
+    ]
+}
+
+fn write_explanation(explanation: &Explanation, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(
+        out,
+        "  {}: {}",
+        explanation.code,
+        printable(&explanation.text)
+    )?;
+    match &explanation.fix {
+        Some(fix) => writeln!(out, "    {}", printable(fix)),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,92 @@
+//! The commands' end of the control socket.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::time::Duration;
+
+use ibmcast_core::settings::printable;
+use ibmcast_core::status::Status;
+
+use super::{Request, Response};
+use crate::exit::{Exit, Failure};
+
+const PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(Debug)]
+pub(crate) struct Client {
+    stream: BufReader<UnixStream>,
+    line: String,
+}
+
+impl Client {
+    pub(crate) fn ask(socket: &Path, request: &Request) -> Result<Self, Failure> {
+        Self::send(socket, request, Some(PATIENCE))
+    }
+
+    /// With no `patience`, each answer is waited for without end.
+    pub(crate) fn send(
+        socket: &Path,
+        request: &Request,
+        patience: Option<Duration>,
+    ) -> Result<Self, Failure> {
+        let connect = || {
+            let mut stream = UnixStream::connect(socket)?;
+            stream.set_read_timeout(patience)?;
+            // A daemon that turns us away has closed its end, and its reason waits to be read.
+            let _ = stream.write_all((serde_json::to_string(request)? + "\n").as_bytes());
+            io::Result::Ok(Self {
+                stream: BufReader::new(stream),
+                line: String::new(),
+            })
+        };
+        connect().map_err(|error| {
+            let path = printable(&socket.to_string_lossy());
+            Exit::NoDaemon.because(format!(
+                "no daemon at {path}: {error}; start one with `ibmcast run`"
+            ))
+        })
+    }
+
+    pub(crate) fn receive(&mut self) -> Result<Response, Failure> {
+        self.line.clear();
+        match self.stream.read_line(&mut self.line) {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                Err(Exit::NoDaemon.because("the daemon does not answer"))
+            }
+            Ok(0) | Err(_) => Err(Exit::NoDaemon.because("the daemon has stopped")),
+            Ok(_) => match serde_json::from_str(&self.line).map_err(|_| Self::misunderstood())? {
+                Response::Refused(reason) => Err(Exit::BadInput.because(reason)),
+                Response::Failed(reason) => Err(Exit::Problem.because(reason)),
+                response => Ok(response),
+            },
+        }
+    }
+
+    pub(crate) fn status(socket: &Path) -> Result<Status, Failure> {
+        let mut client = Self::ask(socket, &Request::Status)?;
+        let Response::Status(mut status) = client.receive()? else {
+            return Err(Self::misunderstood());
+        };
+        loop {
+            match client.receive()? {
+                Response::Group(position, group) => {
+                    status
+                        .interfaces
+                        .get_mut(position)
+                        .ok_or_else(Self::misunderstood)?
+                        .groups
+                        .push(group);
+                }
+                Response::End => return Ok(status),
+                _ => return Err(Self::misunderstood()),
+            }
+        }
+    }
+
+    pub(crate) fn misunderstood() -> Failure {
+        Exit::Problem.because(
+            "the daemon's answer makes no sense; if ibmcast was upgraded, restart the daemon",
+        )
+    }
+}

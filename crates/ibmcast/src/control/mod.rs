@@ -1,0 +1,48 @@
+//! The control socket: one request as a line of JSON, then lines of JSON in answer.
+
+mod client;
+mod server;
+mod snapshot;
+
+use ibmcast_core::status::{GroupStatus, Status};
+use ibmcast_core::{PinSelector, RuntimePin};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use client::Client;
+pub(crate) use server::{Call, Listener};
+pub(crate) use snapshot::{Snapshot, Snapshots};
+
+use crate::report::Change;
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Request {
+    Readiness,
+    Status,
+    Watch,
+    ListPins,
+    Reload,
+    AddPin(RuntimePin),
+    RemovePins(PinSelector),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Response {
+    WaitingFor(Vec<String>),
+    /// A status without its groups. They follow one to a line, so that no client costs a whole copy.
+    Status(Status),
+    /// A group, and the position of its interface.
+    Group(usize, GroupStatus),
+    End,
+    Change(Change),
+    Missed(u64),
+    Pins(Vec<RuntimePin>),
+    Reloaded {
+        notes: Vec<String>,
+    },
+    /// The request was wrong, or not this user's to make.
+    Refused(String),
+    /// The request was right, and did not work.
+    Failed(String),
+}

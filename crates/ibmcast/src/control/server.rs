@@ -1,0 +1,274 @@
+//! The daemon's end of the control socket. Anyone may read, only root may change anything, and no
+//! client can take more than a bounded share of time, memory or connections.
+
+use std::collections::HashMap;
+use std::fs::{self, DirBuilder, Permissions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, FileTypeExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use ibmcast_core::settings::Settings;
+use ibmcast_core::status::Sender;
+use ibmcast_core::{PinSelector, RuntimePin, Uid};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, BufWriter};
+use tokio::net::{UnixListener, UnixStream};
+use tokio::sync::{broadcast, mpsc, oneshot};
+use tokio::time::timeout;
+
+use super::{Request, Response, Snapshot};
+use crate::daemon::SettingsSource;
+use crate::report::Change;
+
+const ROOT: Uid = Uid(0);
+const LONGEST_REQUEST: u64 = 4096;
+const REQUEST_PATIENCE: Duration = Duration::from_secs(2);
+const ANSWER_PATIENCE: Duration = Duration::from_secs(10);
+const CONNECTIONS_PER_USER: usize = 8;
+/// Of users other than root together, and of root.
+const CONNECTIONS: usize = 256;
+/// Lines sent before packets get a turn.
+const LINES_AT_A_TIME: usize = 64;
+
+/// What a connection needs from the event loop.
+#[derive(Debug)]
+pub(crate) enum Call {
+    Readiness(oneshot::Sender<Response>),
+    Status {
+        for_root: bool,
+        answer: oneshot::Sender<Result<Arc<Snapshot>, Instant>>,
+    },
+    ListPins(oneshot::Sender<Response>),
+    Reload(Box<Settings>, oneshot::Sender<Response>),
+    AddPin(RuntimePin, oneshot::Sender<Response>),
+    RemovePins(PinSelector, oneshot::Sender<Response>),
+}
+
+/// The socket's file, which is removed when this is dropped.
+#[derive(Debug)]
+pub(crate) struct Listener {
+    path: PathBuf,
+}
+
+#[derive(Debug)]
+struct Server {
+    calls: mpsc::Sender<Call>,
+    changes: broadcast::Sender<Change>,
+    source: SettingsSource,
+}
+
+impl Listener {
+    /// Binds the socket and serves it on the present runtime.
+    pub(crate) fn start(
+        path: &Path,
+        calls: mpsc::Sender<Call>,
+        changes: broadcast::Sender<Change>,
+        source: SettingsSource,
+    ) -> anyhow::Result<Self> {
+        let listener =
+            bind(path).with_context(|| format!("cannot listen on {}", path.display()))?;
+        tokio::spawn(accept(
+            listener,
+            Arc::new(Server {
+                calls,
+                changes,
+                source,
+            }),
+        ));
+        Ok(Self {
+            path: path.to_owned(),
+        })
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+fn bind(path: &Path) -> anyhow::Result<UnixListener> {
+    if let Some(directory) = path.parent().filter(|directory| !directory.exists()) {
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o755)
+            .create(directory)?;
+    }
+    if let Ok(existing) = fs::symlink_metadata(path) {
+        anyhow::ensure!(
+            existing.file_type().is_socket(),
+            "that file exists and is not a socket"
+        );
+        anyhow::ensure!(
+            std::os::unix::net::UnixStream::connect(path).is_err(),
+            "another daemon is using it"
+        );
+        fs::remove_file(path)?;
+    }
+    let listener = UnixListener::bind(path)?;
+    fs::set_permissions(path, Permissions::from_mode(0o666))?;
+    Ok(listener)
+}
+
+async fn accept(listener: UnixListener, server: Arc<Server>) {
+    // Each connection holds a clone of its user's token.
+    let mut tokens: HashMap<Uid, Arc<()>> = HashMap::new();
+    loop {
+        let Ok((stream, _)) = listener.accept().await else {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            continue;
+        };
+        let Ok(user) = stream.peer_cred().map(|peer| Uid(peer.uid())) else {
+            continue;
+        };
+        tokens.retain(|_, token| Arc::strong_count(token) > 1);
+        let alike = tokens
+            .iter()
+            .filter(|(other, _)| (**other == ROOT) == (user == ROOT));
+        let open: usize = alike.map(|(_, token)| Arc::strong_count(token) - 1).sum();
+        let token = Arc::clone(tokens.entry(user).or_default());
+        let admitted = open < CONNECTIONS
+            && (user == ROOT || Arc::strong_count(&token) <= CONNECTIONS_PER_USER + 1);
+        let server = Arc::clone(&server);
+        tokio::spawn(async move {
+            let mut connection = Connection {
+                stream: BufWriter::new(stream),
+                user,
+            };
+            // A client that has gone away or is too slow is simply dropped.
+            let _ = match admitted {
+                true => connection.serve(&server).await,
+                false => {
+                    connection
+                        .finish(&Response::Failed(
+                            "too many connections to the daemon".into(),
+                        ))
+                        .await
+                }
+            };
+            drop(token);
+        });
+        tokio::task::yield_now().await;
+    }
+}
+
+struct Connection {
+    stream: BufWriter<UnixStream>,
+    user: Uid,
+}
+
+impl Connection {
+    async fn serve(&mut self, server: &Server) -> io::Result<()> {
+        let mut line = Vec::new();
+        let mut reader = BufReader::new((&mut self.stream).take(LONGEST_REQUEST));
+        timeout(REQUEST_PATIENCE, reader.read_until(b'\n', &mut line)).await??;
+        match serde_json::from_slice(&line) {
+            Ok(Request::Watch) => self.watch(server.changes.subscribe()).await,
+            Ok(request) => timeout(ANSWER_PATIENCE, self.answer(request, server)).await?,
+            Err(_) => {
+                self.finish(&Response::Refused(
+                    "the daemon does not know this request".into(),
+                ))
+                .await
+            }
+        }
+    }
+
+    async fn answer(&mut self, request: Request, server: &Server) -> io::Result<()> {
+        let response = match request {
+            Request::Status | Request::Watch => return self.send_status(server).await,
+            Request::Readiness => server.call(Call::Readiness).await?,
+            _ if self.user != ROOT => Response::Refused("only root may do this".into()),
+            Request::ListPins => server.call(Call::ListPins).await?,
+            Request::AddPin(pin) => server.call(|answer| Call::AddPin(pin, answer)).await?,
+            Request::RemovePins(selector) => {
+                server
+                    .call(|answer| Call::RemovePins(selector, answer))
+                    .await?
+            }
+            Request::Reload => match server.source.reload().await {
+                Ok(settings) => {
+                    server
+                        .call(|answer| Call::Reload(Box::new(settings), answer))
+                        .await?
+                }
+                Err(reason) => Response::Refused(reason),
+            },
+        };
+        self.finish(&response).await
+    }
+
+    async fn send_status(&mut self, server: &Server) -> io::Result<()> {
+        let for_root = self.user == ROOT;
+        let snapshot = loop {
+            match server
+                .call(|answer| Call::Status { for_root, answer })
+                .await?
+            {
+                Ok(snapshot) => break snapshot,
+                Err(retry) => tokio::time::sleep_until(retry.into()).await,
+            }
+        };
+        self.send(&Response::Status(snapshot.head.clone())).await?;
+        for groups in snapshot.groups.chunks(LINES_AT_A_TIME) {
+            for (position, mut group) in groups.iter().cloned() {
+                self.redact(&mut group.sender);
+                self.send(&Response::Group(position, group)).await?;
+            }
+            tokio::task::yield_now().await;
+        }
+        self.finish(&Response::End).await
+    }
+
+    async fn watch(&mut self, mut changes: broadcast::Receiver<Change>) -> io::Result<()> {
+        loop {
+            let response = tokio::select! {
+                // The client has nothing more to say, so this is the end of its connection.
+                _ = self.stream.read_u8() => return Ok(()),
+                change = changes.recv() => match change {
+                    Ok(mut change) => {
+                        self.redact(&mut change.sender);
+                        Response::Change(change)
+                    }
+                    Err(broadcast::error::RecvError::Lagged(count)) => Response::Missed(count),
+                    Err(broadcast::error::RecvError::Closed) => return Ok(()),
+                },
+            };
+            self.finish(&response).await?;
+        }
+    }
+
+    /// Another user's processes and jobs are for root's eyes only.
+    fn redact(&self, sender: &mut Option<Sender>) {
+        if let Some(sender) = sender
+            .as_mut()
+            .filter(|sender| self.user != ROOT && sender.uid != Some(self.user))
+        {
+            (sender.pid, sender.process, sender.cgroup) = (None, None, None);
+        }
+    }
+
+    async fn send(&mut self, response: &Response) -> io::Result<()> {
+        let mut line = serde_json::to_vec(response)?;
+        line.push(b'\n');
+        self.stream.write_all(&line).await
+    }
+
+    async fn finish(&mut self, response: &Response) -> io::Result<()> {
+        self.send(response).await?;
+        self.stream.flush().await
+    }
+}
+
+impl Server {
+    async fn call<T>(&self, call: impl FnOnce(oneshot::Sender<T>) -> Call) -> io::Result<T> {
+        let (answer, answered) = oneshot::channel();
+        self.calls
+            .send(call(answer))
+            .await
+            .map_err(|_| io::ErrorKind::BrokenPipe)?;
+        answered.await.map_err(io::Error::other)
+    }
+}

@@ -1,0 +1,82 @@
+//! Answering the control socket's calls.
+
+use std::time::Instant;
+
+use ibmcast_core::status::{FlowDetails, Status, Unmanaged};
+use ibmcast_core::{Cause, RuntimePin};
+
+use super::Daemon;
+use crate::control::{Call, Response};
+
+impl Daemon<'_> {
+    pub(super) fn on_call(&mut self, call: Call) {
+        let now = Instant::now();
+        // An answer that cannot be sent was for a client that has gone.
+        let _ = match call {
+            Call::Status { for_root, answer } => {
+                let mut snapshots = std::mem::take(&mut self.snapshots);
+                let _ = answer.send(snapshots.get(for_root, || self.status()));
+                self.snapshots = snapshots;
+                Ok(())
+            }
+            Call::Readiness(answer) => answer.send(Response::WaitingFor(self.waiting_for())),
+            Call::ListPins(answer) => answer.send(Response::Pins(
+                self.agent.saved().pins.into_iter().collect(),
+            )),
+            Call::Reload(settings, answer) => {
+                let notes = settings.notes();
+                self.reporter.info("reloaded the settings");
+                self.agent.reload(*settings, now);
+                answer.send(Response::Reloaded { notes })
+            }
+            Call::AddPin(pin, answer) => answer.send(match self.agent.add_pin(pin.clone(), now) {
+                Ok(()) => self.stored(vec![pin]),
+                Err(error) => Response::Refused(error.to_string()),
+            }),
+            Call::RemovePins(selector, answer) => {
+                let removed = self.agent.remove_pins(&selector, now);
+                answer.send(self.stored(removed))
+            }
+        };
+    }
+
+    /// A change of pins is confirmed only once the next daemon would know of it.
+    fn stored(&self, changed: Vec<RuntimePin>) -> Response {
+        match self.saved.store(self.agent.saved()) {
+            Ok(()) => Response::Pins(changed),
+            Err(error) => Response::Failed(format!("{error:#}")),
+        }
+    }
+
+    fn waiting_for(&self) -> Vec<String> {
+        let unmanaged = self
+            .unmanaged
+            .values()
+            .map(|interface| format!("{}: {}", interface.name, interface.reason));
+        let mut missing: Vec<_> = unmanaged.chain(self.agent.waiting_for()).collect();
+        if self.links.is_empty() && missing.is_empty() {
+            missing.push("there is no IPoIB interface".into());
+        }
+        missing
+    }
+
+    fn status(&self) -> Status {
+        let status = self.agent.status(|index, destination| FlowDetails {
+            dropped: self.network.gate.read(index, destination).dropped,
+            sender: self
+                .senders
+                .get(&(index, destination))
+                .and_then(|sender| sender.known()),
+        });
+        let unmanaged = self.unmanaged.values().map(|interface| Unmanaged {
+            name: interface.name.clone(),
+            problem: Cause::NoAdapter(interface.reason.clone()).explain(None),
+        });
+        Status {
+            waiting_for: self.waiting_for(),
+            unmanaged: unmanaged.collect(),
+            flood_drops: self.network.gate.flood_drops(),
+            ..status
+        }
+    }
+}

@@ -1,0 +1,218 @@
+//! The daemon: one thread that carries events to the core and performs its actions.
+
+mod calls;
+mod fabric;
+mod interfaces;
+mod network;
+mod perform;
+mod readable;
+mod saved;
+mod source;
+
+use std::collections::{BTreeMap, HashMap};
+use std::future::poll_fn;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use ibmcast_core::settings::Settings;
+use ibmcast_core::{Agent, Destination, Event, IfIndex, InterfaceEvent, Link, Packet, Uid};
+use ibmcast_net::Note;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
+
+use fabric::Fabric;
+use interfaces::Unmanaged;
+use network::Network;
+use saved::SavedFile;
+pub(crate) use source::SettingsSource;
+
+use crate::control::{Listener, Snapshots};
+use crate::report::{Attribution, Reporter};
+
+/// Packets that passed the gate's check just before it went still reach the tap within this time.
+const STRAGGLERS: Duration = Duration::from_millis(20);
+const CALL_BACKLOG: usize = 16;
+
+struct Daemon<'a> {
+    agent: Agent,
+    network: Network,
+    fabric: Fabric,
+    reporter: &'a Reporter,
+    saved: SavedFile,
+    snapshots: Snapshots,
+    /// The interfaces that the core has been told of.
+    links: BTreeMap<IfIndex, Link>,
+    unmanaged: BTreeMap<IfIndex, Unmanaged>,
+    /// When to read the interfaces again, with no notification to prompt it.
+    resynchronise_at: Option<Instant>,
+    senders: HashMap<(IfIndex, Destination), Arc<Attribution>>,
+}
+
+/// Runs until SIGTERM or SIGINT.
+pub(crate) async fn run(
+    settings: Settings,
+    source: SettingsSource,
+    socket: &Path,
+) -> anyhow::Result<()> {
+    let reporter = Reporter::start()?;
+    let outcome = serve(settings, source, socket, &reporter).await;
+    reporter.finish();
+    outcome
+}
+
+async fn serve(
+    settings: Settings,
+    source: SettingsSource,
+    socket: &Path,
+    reporter: &Reporter,
+) -> anyhow::Result<()> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    let network = Network::open().await?;
+    let (caller, mut calls) = mpsc::channel(CALL_BACKLOG);
+    let _listener = Listener::start(socket, caller.clone(), reporter.changes(), source.clone())?;
+    reporter.info(concat!(
+        "ibmcast ",
+        env!("CARGO_PKG_VERSION"),
+        " has started"
+    ));
+    let saved = SavedFile::beside(socket);
+    let mut daemon = Daemon {
+        agent: Agent::new(
+            settings,
+            saved.load(reporter),
+            fastrand::u64(..),
+            Instant::now(),
+        ),
+        network,
+        fabric: Fabric::default(),
+        reporter,
+        saved,
+        snapshots: Snapshots::default(),
+        links: BTreeMap::new(),
+        unmanaged: BTreeMap::new(),
+        resynchronise_at: None,
+        senders: HashMap::new(),
+    };
+    daemon.resynchronise().await;
+    if daemon.links.is_empty() && daemon.unmanaged.is_empty() {
+        reporter.info("there is no IPoIB interface; waiting for one (is there an adapter, and is ib_ipoib loaded?)");
+    }
+
+    let (mut stopping, mut exit_at) = (false, None);
+    while exit_at.is_none_or(|at| Instant::now() < at) {
+        let deadlines = [
+            daemon.agent.poll_timeout(),
+            daemon.network.next_lead_check(),
+            daemon.resynchronise_at,
+            exit_at,
+        ];
+        tokio::select! {
+            input = poll_fn(|cx| daemon.network.poll_input(cx)) => daemon.on_network(input).await,
+            input = poll_fn(|cx| daemon.fabric.poll_input(cx)) => daemon.on_fabric(input).await,
+            Some(call) = calls.recv() => daemon.on_call(call),
+            () = sleep_until(deadlines.into_iter().flatten().min()) => {}
+            _ = hangup.recv() => source.reload_in_background(caller.clone()),
+            _ = async { tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} } } => {
+                if std::mem::replace(&mut stopping, true) {
+                    break;
+                }
+                reporter.info("stopping: handing over kept packets and leaving groups");
+                daemon.agent.handle_shutdown(Instant::now());
+            }
+        }
+        daemon.run_timers().await;
+        exit_at = daemon
+            .agent
+            .has_stopped()
+            .then(|| exit_at.unwrap_or(Instant::now() + STRAGGLERS));
+    }
+    daemon.network.detach_all(reporter).await;
+    Ok(())
+}
+
+async fn sleep_until(deadline: Option<Instant>) {
+    match deadline {
+        Some(deadline) => tokio::time::sleep_until(deadline.into()).await,
+        None => std::future::pending().await,
+    }
+}
+
+impl Daemon<'_> {
+    fn tell(&mut self, event: Event) {
+        self.agent.handle_event(event, Instant::now());
+    }
+
+    fn tell_about(&mut self, index: IfIndex, event: InterfaceEvent) {
+        self.tell(Event::Interface(index, event));
+    }
+
+    async fn run_timers(&mut self) {
+        if self.resynchronise_at.is_some_and(|at| at <= Instant::now()) {
+            self.resynchronise().await;
+        }
+        self.agent.handle_timeout(Instant::now());
+        loop {
+            self.perform_actions().await;
+            let taken = self.network.taken_leads();
+            if taken.is_empty() {
+                return;
+            }
+            for (index, destination) in taken {
+                self.tell_about(index, InterfaceEvent::LeadTaken(destination));
+            }
+        }
+    }
+
+    async fn on_network(&mut self, input: network::Input) {
+        match input {
+            network::Input::Notes { notes, more } => {
+                self.on_notes(notes);
+                if more {
+                    // Without this, a flood would keep every other descriptor from being polled.
+                    tokio::task::yield_now().await;
+                }
+            }
+            network::Input::Changes(changes) => self.on_changes(&changes).await,
+        }
+    }
+
+    fn on_notes(&mut self, notes: Vec<Note>) {
+        if notes.iter().any(|note| matches!(note, Note::Report(..))) {
+            self.read_receivers();
+        }
+        for note in notes {
+            match note {
+                Note::Diverted(index, destination, packet) => {
+                    self.attribute(index, destination, &packet);
+                    self.tell_about(index, InterfaceEvent::Diverted(destination, packet));
+                }
+                Note::Observed(index, destination, packet) => {
+                    self.attribute(index, destination, &packet);
+                    self.tell_about(index, InterfaceEvent::Observed(destination, packet.sender));
+                }
+                Note::Report(index, left) => {
+                    for address in left {
+                        self.tell_about(index, InterfaceEvent::ReceiverLeft(address));
+                    }
+                }
+                Note::Stalled => self
+                    .reporter
+                    .warn("the daemon was held up, so the gate let packets go to the kernel"),
+                Note::Stray => {}
+            }
+        }
+    }
+
+    /// Notes who started a flow.
+    fn attribute(&mut self, index: IfIndex, destination: Destination, packet: &Packet) {
+        if packet.first && packet.sender != Uid::KERNEL {
+            let cgroup = self.network.gate.read(index, destination).cgroup;
+            let attribution = Arc::new(Attribution::new(packet, cgroup));
+            self.reporter.identify(Arc::clone(&attribution));
+            self.senders.insert((index, destination), attribution);
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! The file in which one daemon leaves its run-time pins to the next.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use ibmcast_core::Saved;
+use serde::{Deserialize, Serialize};
+
+use crate::report::Reporter;
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Contents {
+    /// The jobs that made the pins did not outlast a reboot, even where this file does.
+    boot_id: String,
+    #[serde(flatten)]
+    saved: Saved,
+}
+
+#[derive(Debug)]
+pub(super) struct SavedFile {
+    path: PathBuf,
+    boot_id: String,
+}
+
+impl SavedFile {
+    pub(super) fn beside(socket: &Path) -> Self {
+        let boot_id = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+        Self {
+            path: socket.with_extension("pins.json"),
+            boot_id: boot_id.trim().to_owned(),
+        }
+    }
+
+    /// A file that cannot be read is set aside rather than overwritten, and must not stop the daemon.
+    pub(super) fn load(&self, reporter: &Reporter) -> Saved {
+        let contents =
+            fs::read(&self.path).and_then(|bytes| Ok(serde_json::from_slice::<Contents>(&bytes)?));
+        match contents {
+            Ok(contents) if contents.boot_id == self.boot_id => return contents.saved,
+            Ok(_) => {}
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            Err(error) => {
+                let aside = self.path.with_extension("unreadable");
+                let _ = fs::rename(&self.path, &aside);
+                let (path, aside) = (self.path.display(), aside.display());
+                reporter.warn(format!(
+                    "cannot read the pins in {path}: {error}; the file is now {aside}"
+                ));
+            }
+        }
+        Saved::default()
+    }
+
+    pub(super) fn store(&self, saved: Saved) -> anyhow::Result<()> {
+        let write = || {
+            let directory = self
+                .path
+                .parent()
+                .filter(|parent| !parent.as_os_str().is_empty());
+            let mut file = tempfile::NamedTempFile::new_in(directory.unwrap_or(Path::new(".")))?;
+            file.write_all(&serde_json::to_vec(&Contents {
+                boot_id: self.boot_id.clone(),
+                saved,
+            })?)?;
+            file.persist(&self.path)?;
+            io::Result::Ok(())
+        };
+        write().with_context(|| {
+            format!(
+                "cannot write {}, so pins will not outlast a restart",
+                self.path.display()
+            )
+        })
+    }
+}

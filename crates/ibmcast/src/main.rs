@@ -1,0 +1,22 @@
+//! `ibmcast`: the multicast join agent for InfiniBand compute nodes, and its commands.
+
+mod cli;
+mod commands;
+mod control;
+mod daemon;
+mod exit;
+mod output;
+mod report;
+mod settings_files;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+fn main() -> ExitCode {
+    let mut out = io::BufWriter::new(io::stdout());
+    let outcome = cli::Cli::parse().run(&mut out);
+    let flushed = out.flush();
+    exit::conclude(outcome.and_then(|exit| Ok(flushed.map(|()| exit)?)))
+}

@@ -1,0 +1,59 @@
+//! Tables and JSON, as every command prints them.
+
+use std::fmt::{Display, Write as _};
+use std::io::{self, Write};
+
+use comfy_table::{Table, presets};
+use ibmcast_core::settings::printable;
+use ibmcast_core::status::Sender;
+use serde::Serialize;
+
+/// Aligned columns with no rules, one line to a row, and a final newline.
+pub(crate) fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut table = Table::new();
+    table
+        .load_style(presets::NOTHING)
+        .set_header(header)
+        .add_rows(rows);
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
+    table.trim_fmt() + "\n"
+}
+
+pub(crate) fn write_json(value: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
+    serde_json::to_writer_pretty(&mut *out, value)?;
+    writeln!(out)
+}
+
+/// A table cell for a value that may be unknown.
+pub(crate) fn cell(value: Option<impl Display>) -> String {
+    value.map_or_else(|| "-".to_owned(), |value| value.to_string())
+}
+
+/// `ntpd[812] (ntp, ntpsec.service)`, or as much of that as is known.
+pub(crate) fn describe_sender(sender: &Sender) -> String {
+    let Some(uid) = sender.uid else {
+        return "the kernel".into();
+    };
+    let mut owner = sender
+        .user
+        .clone()
+        .unwrap_or_else(|| format!("uid {}", uid.0));
+    if let Some(unit) = sender.cgroup.as_deref().and_then(unit_or_job) {
+        let _ = write!(owner, ", {unit}");
+    }
+    printable(&match (&sender.process, sender.pid) {
+        (Some(process), Some(pid)) => format!("{process}[{pid}] ({owner})"),
+        _ => owner,
+    })
+}
+
+/// The telling part of a cgroup's path: a batch job's name, or else the last part.
+fn unit_or_job(cgroup: &str) -> Option<&str> {
+    let mut parts = cgroup.rsplit('/').filter(|part| !part.is_empty());
+    parts
+        .clone()
+        .find(|part| part.starts_with("job_"))
+        .or_else(|| parts.next())
+}

@@ -1,0 +1,60 @@
+//! One decision or change, as the log and `watch` show it.
+
+use std::fmt;
+use std::time::SystemTime;
+
+use ibmcast_core::settings::{PinGroup, printable};
+use ibmcast_core::status::{Explanation, Sender};
+use ibmcast_core::{Notice, Subject};
+use serde::{Deserialize, Serialize};
+
+use crate::output::describe_sender;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Change {
+    pub(crate) time: String,
+    /// An interface or a port.
+    pub(crate) place: String,
+    pub(crate) group: Option<PinGroup>,
+    pub(crate) sender: Option<Sender>,
+    #[serde(flatten)]
+    pub(crate) why: Explanation,
+}
+
+impl Change {
+    pub(super) fn new(notice: &Notice, looked_up: Option<Sender>, time: SystemTime) -> Self {
+        let sender = match notice.subject {
+            Subject::Flow { sender, .. } => Some(looked_up.unwrap_or_else(|| sender.into())),
+            Subject::Place | Subject::Group(_) => None,
+        };
+        Self {
+            time: humantime::format_rfc3339_millis(time).to_string(),
+            place: notice.place.clone(),
+            group: notice.group(),
+            sender,
+            why: notice.explanation(),
+        }
+    }
+}
+
+/// `ib0: 224.0.1.1 (NTP) from ntpd[812] (ntp): not created: ...; to allow it: ...`
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: ", printable(&self.place))?;
+        if let Some(group) = self.group {
+            write!(f, "{group}")?;
+            if let Some(name) = group.address().and_then(ibmcast_proto::well_known_name) {
+                write!(f, " ({name})")?;
+            }
+            if let Some(sender) = &self.sender {
+                write!(f, " from {}", describe_sender(sender))?;
+            }
+            write!(f, ": ")?;
+        }
+        write!(f, "{}", printable(&self.why.text))?;
+        match &self.why.fix {
+            Some(fix) => write!(f, "; {}", printable(fix)),
+            None => Ok(()),
+        }
+    }
+}

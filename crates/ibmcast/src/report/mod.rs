@@ -1,0 +1,117 @@
+//! Telling the administrator, from a thread of its own: neither looking up a sender nor a blocked
+//! log ever delays a packet.
+
+mod change;
+mod log;
+mod sender;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread::JoinHandle;
+use std::time::{Instant, SystemTime};
+
+use ibmcast_core::Notice;
+use tokio::sync::broadcast;
+
+pub(crate) use change::Change;
+pub(crate) use log::start_logging;
+use log::{Line, PacedLog};
+pub(crate) use sender::Attribution;
+use sender::Finder;
+
+const BACKLOG: usize = 4096;
+const WATCH_BACKLOG: usize = 1024;
+
+enum Message {
+    Identify(Arc<Attribution>),
+    Notice(Notice, Option<Arc<Attribution>>, SystemTime),
+    Text(tracing::Level, String),
+}
+
+#[derive(Debug)]
+pub(crate) struct Reporter {
+    messages: mpsc::SyncSender<Message>,
+    overflowed: Arc<AtomicU64>,
+    changes: broadcast::Sender<Change>,
+    thread: JoinHandle<()>,
+}
+
+impl Reporter {
+    pub(crate) fn start() -> std::io::Result<Self> {
+        let (messages, inbox) = mpsc::sync_channel(BACKLOG);
+        let (changes, _) = broadcast::channel(WATCH_BACKLOG);
+        let overflowed = Arc::new(AtomicU64::new(0));
+        let (watchers, lost) = (changes.clone(), Arc::clone(&overflowed));
+        let thread = std::thread::Builder::new().name("reporter".into());
+        let thread = thread.spawn(move || work(&inbox, &watchers, &lost))?;
+        Ok(Self {
+            messages,
+            overflowed,
+            changes,
+            thread,
+        })
+    }
+
+    /// Where `watch` gets its changes.
+    pub(crate) fn changes(&self) -> broadcast::Sender<Change> {
+        self.changes.clone()
+    }
+
+    /// Has a sender looked up while its process may still be there.
+    pub(crate) fn identify(&self, attribution: Arc<Attribution>) {
+        let _ = self.messages.try_send(Message::Identify(attribution));
+    }
+
+    pub(crate) fn notice(&self, notice: Notice, sender: Option<Arc<Attribution>>) {
+        self.send(Message::Notice(notice, sender, SystemTime::now()));
+    }
+
+    pub(crate) fn info(&self, text: impl ToString) {
+        self.send(Message::Text(tracing::Level::INFO, text.to_string()));
+    }
+
+    pub(crate) fn warn(&self, text: impl ToString) {
+        self.send(Message::Text(tracing::Level::WARN, text.to_string()));
+    }
+
+    fn send(&self, message: Message) {
+        if self.messages.try_send(message).is_err() {
+            self.overflowed.fetch_add(1, Ordering::Relaxed);
+        }
+    }
+
+    /// Writes out what is still to be logged.
+    pub(crate) fn finish(self) {
+        drop(self.messages);
+        let _ = self.thread.join();
+    }
+}
+
+fn work(
+    inbox: &mpsc::Receiver<Message>,
+    watchers: &broadcast::Sender<Change>,
+    overflowed: &AtomicU64,
+) {
+    let (mut log, mut finder) = (PacedLog::default(), Finder::default());
+    loop {
+        log.note_lost(overflowed.swap(0, Ordering::Relaxed));
+        let message = match log.write_due(Instant::now()) {
+            Some(due) => inbox.recv_timeout(due.saturating_duration_since(Instant::now())),
+            None => inbox.recv().map_err(RecvTimeoutError::from),
+        };
+        match message {
+            Ok(Message::Identify(attribution)) => finder.identify(&attribution),
+            Ok(Message::Text(level, text)) => log.push(Line::Text(level, text)),
+            Ok(Message::Notice(notice, sender, time)) => {
+                let change = Change::new(&notice, sender.and_then(|sender| sender.known()), time);
+                if watchers.receiver_count() > 0 {
+                    let _ = watchers.send(change.clone());
+                }
+                log.push(Line::change(change, &notice));
+            }
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => return log.flush(),
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! A first burst arrives whole and in order, however slow the SA.
+
+use std::time::Duration;
+
+use ibmcast_lab::*;
+
+use crate::support::*;
+
+fn bursts_arrive_whole(settings: &str) {
+    let lab = Lab::start();
+    let _agent = lab.host(1).agent(settings);
+    lab.fabric.delay_switch_programming(millis(3));
+    let mut number = 0;
+    for delay in [0, 5, 50] {
+        for gap in [0, 100, 1000] {
+            for prefix in ["239.2.0.", "ff05::2:"] {
+                number += 1;
+                let group = format!("{prefix}{number}");
+                let receiver = lab.host(2).listen(&group);
+                lab.fabric.delay_sa(millis(delay));
+
+                let sent = lab
+                    .host(1)
+                    .send(&group)
+                    .gap(Duration::from_micros(gap))
+                    .burst(1000);
+
+                assert_eq!(sent.failed, 0);
+                assert_whole(&receiver, 1000);
+            }
+        }
+    }
+    assert_eq!(lab.fabric.ring_losses(), [0; 4]);
+}
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn when_senders_create() {
+    bursts_arrive_whole(CREATE);
+}
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn when_senders_only_join() {
+    bursts_arrive_whole(JOIN_EXISTING);
+}
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn of_fragmented_datagrams() {
+    let lab = Lab::start();
+    let _agent = lab.host(1).agent(CREATE);
+    for group in [GROUP, GROUP_V6] {
+        let receiver = lab.host(2).listen(group);
+        lab.fabric.delay_sa(millis(50));
+
+        lab.host(1).send(group).size(5000).burst(1000);
+
+        assert_whole(&receiver, 1000);
+    }
+}
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn to_a_pinned_group_without_waiting_for_the_sa() {
+    let lab = Lab::start();
+    let _agent = lab.host(1).agent(&pin("ib1", GROUP, "sendonly"));
+    let receiver = lab.host(2).listen(GROUP);
+    lab.fabric.delay_sa(millis(50));
+
+    lab.host(1).send(GROUP).burst(1000);
+
+    assert!(assert_whole(&receiver, 1000).first_latency < Some(millis(50)));
+    assert_eq!(sets(&lab, 1, mgid(GROUP)), 1);
+}
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn after_two_idle_minutes() {
+    let lab = Lab::start();
+    let _agent = lab.host(1).agent(CREATE);
+    let receiver = lab.host(2).listen(GROUP);
+    lab.fabric.delay_sa(millis(50));
+    for _ in 0..2 {
+        lab.host(1).send(GROUP).burst(1000);
+        assert_whole(&receiver, 1000);
+        sleep(secs(120));
+    }
+    assert_eq!(sets(&lab, 1, mgid(GROUP)), 1);
+}
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn a_flat_out_sender_loses_no_more_than_with_the_kernel_alone() {
+    let lab = Lab::start();
+    let _agent = lab.host(1).agent(CREATE);
+    for (delay, groups) in [
+        (0, ["239.3.0.1", "239.3.0.2"]),
+        (50, ["ff05::3:1", "ff05::3:2"]),
+    ] {
+        let [with_agent, alone] = [(1, groups[0]), (3, groups[1])].map(|(host, group)| {
+            let receiver = lab.host(2).listen(group);
+            lab.fabric.delay_sa(millis(delay));
+            lab.host(host).send(group).burst(30_000);
+            sleep(secs(2));
+            receiver.tally()
+        });
+        assert!(
+            with_agent.received >= alone.received,
+            "{with_agent:?} {alone:?}"
+        );
+        assert_eq!((with_agent.received, with_agent.duplicates), (30_000, 0));
+    }
+}
