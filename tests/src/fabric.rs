@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use crate::process::{Output, run};
 use crate::wire::{self, Event, Wire};
-use crate::{eventually, secs, umad};
+use crate::{eventually, secs, sleep, umad};
 
 pub(crate) const MODULE: &str = "/lab/simib.ko";
 const PARAMETERS: &str = "/sys/module/simib/parameters";
@@ -133,6 +133,41 @@ impl Fabric {
     /// Puts the adapter's cable back.
     pub fn plug(&self, adapter: usize) {
         set("link_down", get("link_down")[0] & !(1 << adapter));
+    }
+
+    /// Makes the adapter's link come up again at 2.5 Gb/s, or at its usual 40.
+    pub fn slow_link(&self, adapter: usize, slow: bool) {
+        self.retrain("link_slow", adapter, slow);
+    }
+
+    /// Makes the adapter's link come up again with an MTU of 1024, or with its usual 4096.
+    pub fn small_mtu(&self, adapter: usize, small: bool) {
+        self.retrain("link_small_mtu", adapter, small);
+    }
+
+    fn retrain(&self, fault: &str, adapter: usize, on: bool) {
+        self.unplug(adapter);
+        set(
+            fault,
+            get(fault)[0] & !(1 << adapter) | u32::from(on) << adapter,
+        );
+        // The SM must see the port go before it will forget its memberships.
+        sleep(secs(1));
+        self.plug(adapter);
+        self.wait_until_active();
+    }
+
+    /// Loses all multicast but broadcasts between these adapters, and nobody else's.
+    pub fn cut_multicast_between(&self, adapters: &[usize]) {
+        set(
+            "multicast_cut",
+            adapters.iter().map(|adapter| 1 << adapter).sum::<u32>(),
+        );
+    }
+
+    /// Sets every port's count of symbol errors.
+    pub fn count_symbol_errors(&self, count: u16) {
+        set("symbol_errors", count);
     }
 
     /// For each adapter, the packets that found its receive ring full.

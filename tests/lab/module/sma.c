@@ -15,21 +15,30 @@ void port_set_state(struct port *p, u8 state)
 	p->info.portphysstate_linkdown = phys << 4 | 2;
 }
 
-/* 4x QDR, MTU 4096, eight data VLs, waiting for a subnet manager. */
+/* 4x QDR and MTU 4096; or 1x SDR if slow, and MTU 1024 if small. */
+void port_train(struct port *p, bool slow, bool small_mtu)
+{
+	u8 mtu = small_mtu ? IB_MTU_1024 : IB_MTU_4096;
+
+	p->info.link_width_active = slow ? IB_WIDTH_1X : IB_WIDTH_4X;
+	p->info.linkspeedactive_enabled = (slow ? IB_SPEED_SDR : IB_SPEED_QDR) << 4 | 7;
+	p->info.neighbormtu_mastersmsl = mtu << 4 | (p->info.neighbormtu_mastersmsl & 0xf);
+	p->info.inittypereply_mtucap = mtu;
+}
+
+/* Eight data VLs, waiting for a subnet manager. */
 void port_init(struct port *p, u32 capabilities)
 {
 	p->info = (struct ib_port_info) {
 		.gid_prefix = cpu_to_be64(0xfe80ULL << 48),
 		.cap_mask = cpu_to_be32(capabilities),
 		.link_width_enabled = 3, .link_width_supported = 3,
-		.link_width_active = 2, .linkspeedactive_enabled = 0x47,
-		.neighbormtu_mastersmsl = IB_MTU_4096 << 4,
-		.inittypereply_mtucap = IB_MTU_4096,
 		.vlcap_inittype = 0x40, .operationalvl_pei_peo_fpi_fpo = 0x40,
 		.vl_arb_high_cap = 8, .vl_arb_low_cap = 8,
 		.guid_cap = 1, .resv_resptimevalue = 16,
 	};
 	p->pkeys[0] = cpu_to_be16(IB_DEFAULT_PKEY_FULL);
+	port_train(p, false, false);
 	port_set_state(p, IB_PORT_INIT);
 }
 
