@@ -57,7 +57,7 @@ impl Listings {
 }
 
 /// `3    ib1    1    0    00ffffffff12401bffff0000000000000f070001`
-fn parse_line(line: &str) -> Option<(IfIndex, u32, Mgid)> {
+pub(crate) fn parse_line(line: &str) -> Option<(IfIndex, u32, Mgid)> {
     let mut fields = line.split_ascii_whitespace();
     let index = IfIndex(fields.next()?.parse().ok()?);
     let users = fields.nth(1)?.parse().ok()?;

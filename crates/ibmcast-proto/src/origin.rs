@@ -29,6 +29,13 @@ impl Mgid {
         Self::from_octets(octets).unwrap_or(self)
     }
 
+    /// Whether this is an IPoIB group of another partition or scope than `broadcast`, which the
+    /// driver skips without a word.
+    pub fn is_foreign_to(self, broadcast: Self) -> bool {
+        self.is_ipoib()
+            && (self.octets()[1] != broadcast.octets()[1] || self.pkey() != broadcast.pkey())
+    }
+
     /// An IP address that maps to this MGID. An IPv6 group's scope is lost, and given as ff02.
     pub fn likely_address(self) -> Option<IpAddr> {
         match Ipv6Addr::from_octets(self.octets()).segments() {

@@ -5,6 +5,7 @@
 
 mod error;
 mod holds;
+mod inspect;
 mod sa;
 mod sysfs;
 mod umad;

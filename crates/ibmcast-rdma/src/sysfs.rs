@@ -28,7 +28,7 @@ fn entries(directory: impl AsRef<Path>) -> impl Iterator<Item = (String, PathBuf
     entries.filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry.path())))
 }
 
-fn attribute(directory: &Path, name: &str) -> Option<String> {
+pub(crate) fn attribute(directory: &Path, name: &str) -> Option<String> {
     Some(
         fs::read_to_string(directory.join(name))
             .ok()?
@@ -61,6 +61,11 @@ impl PortName {
         prefix: &str,
         module: &'static str,
     ) -> Result<(), Error> {
+        let name = self.device_name(class, prefix);
+        check_device(&name.ok_or(Error::Module(module))?)
+    }
+
+    pub(crate) fn device_name(&self, class: &str, prefix: &str) -> Option<String> {
         let number = self.number.to_string();
         let mut devices = entries(Path::new("/sys/class").join(class));
         let device = devices.find(|(name, path)| {
@@ -68,6 +73,6 @@ impl PortName {
                 && attribute(path, "ibdev").as_ref() == Some(&self.adapter)
                 && attribute(path, "port").is_none_or(|port| port == number)
         });
-        check_device(&device.ok_or(Error::Module(module))?.0)
+        device.map(|(name, _)| name)
     }
 }

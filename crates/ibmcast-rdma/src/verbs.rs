@@ -7,7 +7,7 @@ use std::os::fd::{AsRawFd, RawFd};
 use std::ptr::NonNull;
 
 use ibmcast_core::PortState;
-use ibmcast_proto::{Gid, Lid, PKey, Sl};
+use ibmcast_proto::{Gid, Lid, Mtu, PKey, Sl};
 use rdma_mummy_sys as sys;
 
 use crate::{Error, PortName};
@@ -30,6 +30,8 @@ pub enum PortEvent {
 pub struct PortDetails {
     /// What the core needs. Its P_Keys are the whole table, empty entries included.
     pub state: PortState,
+    /// The MTU of its link.
+    pub mtu: Mtu,
     pub(crate) gid: Gid,
     pub(crate) sm_sl: Option<Sl>,
 }
@@ -110,6 +112,7 @@ impl PortWatcher {
         };
         Ok(PortDetails {
             state,
+            mtu: Mtu::from_code(attributes.active_mtu as u8),
             gid: Gid::from_octets(gid),
             sm_sl: Sl::new(attributes.sm_sl),
         })

@@ -26,7 +26,7 @@ pub struct GroupRecord {
 pub enum Reply {
     /// Answers `Group`, `Membership` and `Join`.
     Group(GroupRecord),
-    /// Answers `Memberships`.
+    /// Answers `Memberships` and `Groups`.
     Groups(Vec<GroupRecord>),
     /// Answers `Leave`.
     Left,
@@ -98,7 +98,7 @@ impl Request {
                 member_record(payload, mgid)?;
                 Reply::Left
             }
-            Self::Memberships => Reply::Groups(table(&sa_header, payload)?),
+            Self::Memberships | Self::Groups => Reply::Groups(table(&sa_header, payload)?),
             Self::Capabilities => {
                 let (info, _) = split::<ClassPortInfo>(payload)?;
                 Reply::Capabilities {

@@ -14,6 +14,8 @@ pub enum Request {
     Membership(Mgid),
     /// Which groups is our port a member of?
     Memberships,
+    /// Which groups are there in our port's partitions?
+    Groups,
     /// Join a group, creating it if it is missing.
     Join {
         /// The group.
@@ -68,7 +70,7 @@ impl Request {
         match self {
             Self::Join { .. } => method::SET,
             Self::Leave { .. } => method::DELETE,
-            Self::Memberships => method::GET_TABLE,
+            Self::Memberships | Self::Groups => method::GET_TABLE,
             Self::Group(_)
             | Self::Membership(_)
             | Self::Capabilities
@@ -85,6 +87,7 @@ impl Request {
             Self::Group(_)
             | Self::Membership(_)
             | Self::Memberships
+            | Self::Groups
             | Self::Join { .. }
             | Self::Leave { .. } => attribute::MEMBER_RECORD,
         }
@@ -94,7 +97,7 @@ impl Request {
     fn payload(&self, port: Gid) -> (u64, Vec<u8>) {
         let mut record = MemberRecord::default();
         let mask = match *self {
-            Self::Capabilities => return (0, Vec::new()),
+            Self::Capabilities | Self::Groups => return (0, Vec::new()),
             Self::LinkFrom(lid) | Self::Switch(lid) => {
                 return (component::LID, lid.0.to_be_bytes().into());
             }

@@ -1,0 +1,170 @@
+//! IP's groups against the driver's list, and that list and the pins against the SA's records.
+
+use std::collections::BTreeMap;
+
+use ibmcast_core::Cause;
+use ibmcast_core::cause::NodeCause;
+use ibmcast_core::settings::Mode;
+use ibmcast_proto::{ChosenAttributes, GroupRecord, Mgid, Request};
+
+use super::{Answers, Interface, InterfaceReport, Port, Report};
+
+pub(super) fn check(
+    interface: &Interface,
+    port: &Port,
+    answers: &Answers,
+    broadcast: &GroupRecord,
+    report: &mut Report,
+) {
+    let found_before = report.findings.len();
+    check_ip(interface, report);
+    let mut unanswered = false;
+    let figures = figures(interface, port, answers, broadcast);
+    for group in [broadcast.mgid].into_iter().chain(interface.received()) {
+        match answers.record(Request::Membership(group)) {
+            Some(None) => explain_absence(group, interface, answers, broadcast, report),
+            Some(Some(_)) => {}
+            None => unanswered |= answers.table(Request::Memberships).is_none(),
+        }
+    }
+    if report.findings.len() == found_before {
+        let extent = if unanswered {
+            ", as far as the SA answered"
+        } else {
+            ""
+        };
+        report.pass(
+            "members",
+            format!("IP, the driver and the SA agree{extent}"),
+        );
+    }
+    check_pins(interface, answers, report);
+    report.interfaces.push(figures);
+}
+
+fn check_ip(interface: &Interface, report: &mut Report) {
+    let (name, broadcast) = (&interface.link.name, interface.link.broadcast);
+    for &address in &interface.ip_groups {
+        let expected = Mgid::for_address(address, broadcast);
+        if interface.listed.contains(&expected) {
+            continue;
+        }
+        let cause = match interface
+            .listed
+            .iter()
+            .find(|listed| listed.with_pkey(broadcast.pkey()) == expected)
+        {
+            Some(&group) => NodeCause::StalePKey {
+                interface: name.clone(),
+                group,
+                pkey: broadcast.pkey(),
+            },
+            None => NodeCause::NotListed {
+                interface: name.clone(),
+                address,
+            },
+        };
+        report.add(name, cause.explain());
+    }
+}
+
+/// The kernel says only -22, if anything; the group's record tells the causes apart.
+fn explain_absence(
+    group: Mgid,
+    interface: &Interface,
+    answers: &Answers,
+    broadcast: &GroupRecord,
+    report: &mut Report,
+) {
+    let name = &interface.link.name;
+    let record = answers.record(Request::Group(group)).flatten();
+    let differences = record
+        .map(|record| ChosenAttributes::from(broadcast.attributes).differences(&record.attributes));
+    match differences {
+        Some(differences) if !differences.is_empty() => {
+            report.add_about(name, group, Cause::Unjoinable(differences).explain(None))
+        }
+        None if answers.is_full() => {
+            report.add_about(name, group, Cause::CreationRefused.explain(None))
+        }
+        _ => report.add(
+            name,
+            NodeCause::MembershipLost {
+                interface: name.clone(),
+                group,
+            }
+            .explain(),
+        ),
+    }
+}
+
+fn check_pins(interface: &Interface, answers: &Answers, report: &mut Report) {
+    let link = &interface.link;
+    for group in interface
+        .pinned()
+        .filter(|_| interface.settings.mode == Mode::Enforce)
+    {
+        if group.is_foreign_to(link.broadcast) {
+            report.add_about(
+                &link.name,
+                group,
+                Cause::PinElsewhere(link.broadcast).explain(None),
+            );
+        } else if answers.record(Request::Membership(group)) == Some(None) {
+            report.add(&link.name, NodeCause::PinNotHeld(group).explain());
+        }
+    }
+}
+
+fn figures(
+    interface: &Interface,
+    port: &Port,
+    answers: &Answers,
+    broadcast: &GroupRecord,
+) -> InterfaceReport {
+    let (settings, inherited) = (&interface.settings, broadcast.attributes);
+    let mut groups: BTreeMap<_, _> = [broadcast.mgid]
+        .into_iter()
+        .chain(interface.received())
+        .map(|group| (group, inherited))
+        .collect();
+    let receivers = groups.len();
+    let memberships = answers.table(Request::Memberships).unwrap_or_default();
+    for record in memberships
+        .iter()
+        .filter(|record| record.pkey.full() == broadcast.pkey.full())
+    {
+        groups
+            .entry(record.mgid)
+            .or_insert(if record.mgid.is_ipoib() {
+                inherited
+            } else {
+                record.attributes
+            });
+    }
+    let senders = groups.len() - receivers;
+    for (pin, group) in settings
+        .pins
+        .iter()
+        .zip(interface.pinned())
+        .filter(|(_, group)| !group.is_foreign_to(broadcast.mgid))
+    {
+        let chosen = if group.is_ipoib() {
+            ChosenAttributes::default()
+        } else {
+            pin.attributes.or(settings.attributes)
+        };
+        groups.entry(group).or_insert(chosen.over(inherited));
+    }
+    InterfaceReport {
+        name: interface.link.name.clone(),
+        port: port.name(),
+        broadcast: broadcast.mgid,
+        attributes: inherited,
+        mlids_in_use: answers.mlids_in_use(),
+        mlid_capacity: answers.capacity(),
+        receivers,
+        senders,
+        groups,
+    }
+}

@@ -1,0 +1,167 @@
+//! A port: its link, its errors, its SM, and the MLIDs of its fabric.
+
+use ibmcast_core::Cause;
+use ibmcast_core::cause::NodeCause;
+use ibmcast_proto::{GroupRecord, Reply, Request};
+
+use super::{Answers, Interface, LinkState, Port, Report};
+
+impl Port {
+    pub(super) fn name(&self) -> String {
+        format!("{}/{}", self.adapter, self.number)
+    }
+
+    /// Why the SA refuses to let this port into the group, if its link is the reason.
+    pub(super) fn shortfalls(&self, record: &GroupRecord) -> Vec<NodeCause> {
+        let (group, needed) = (record.mgid, record.attributes);
+        let slow = self.rate.filter(|rate| *rate < needed.rate);
+        let small = self.mtu.filter(|mtu| *mtu < needed.mtu);
+        let slow = slow.map(|port| NodeCause::LinkTooSlow {
+            group,
+            port,
+            needed: needed.rate,
+        });
+        slow.into_iter()
+            .chain(small.map(|port| NodeCause::MtuTooSmall {
+                group,
+                port,
+                needed: needed.mtu,
+            }))
+            .collect()
+    }
+}
+
+/// False if the port is so far down that its interfaces' faults would only repeat that.
+pub(super) fn check(port: &Port, report: &mut Report) -> bool {
+    let place = port.name();
+    let matters = |(name, count): &(&str, u64)| {
+        Port::ERROR_COUNTERS
+            .iter()
+            .any(|(known, least)| known == name && count >= least)
+    };
+    let counters: Vec<_> = port.counters.iter().copied().filter(matters).collect();
+    let sound = counters.is_empty();
+    if !sound {
+        report.add(
+            &place,
+            NodeCause::PortErrors {
+                counters,
+                adapter: port.adapter.clone(),
+                port: port.number,
+            }
+            .explain(),
+        );
+    }
+    if port.state != LinkState::Active {
+        let cause = if port.state == LinkState::Down {
+            NodeCause::LinkDown
+        } else {
+            NodeCause::NoSm
+        };
+        report.add(&place, cause.explain());
+        return false;
+    }
+    if sound {
+        let rate = port
+            .rate
+            .map(|rate| format!(", {rate}"))
+            .unwrap_or_default();
+        let mtu = port
+            .mtu
+            .map(|mtu| format!(", MTU {mtu}"))
+            .unwrap_or_default();
+        let errors = if port.counters.is_empty() {
+            "it has no error counters"
+        } else {
+            "no errors to speak of"
+        };
+        report.pass("port", format!("active{rate}{mtu}; {errors}"));
+    }
+    if let Some(answers) = &port.answers {
+        match answers.0.get(&Request::Capabilities) {
+            _ if answers.0.is_empty() => report.add(&place, NodeCause::SaSilent.explain()),
+            Some(Reply::Capabilities {
+                send_only_full_member: false,
+            }) => report.add(&place, Cause::NoSendonlyJoins.explain(None)),
+            Some(Reply::Capabilities { .. }) => {
+                report.pass("sm", "answers, and has sendonly membership".into())
+            }
+            _ => report.pass("sm", "answers, but does not say what it supports".into()),
+        }
+    }
+    true
+}
+
+pub(super) fn check_mlids(port: &Port, interfaces: &[&Interface], report: &mut Report) {
+    let Some(answers) = port
+        .answers
+        .as_ref()
+        .filter(|answers| !answers.0.is_empty())
+    else {
+        return;
+    };
+    let Some((used, capacity)) = answers.mlids_in_use().zip(answers.capacity()) else {
+        return report.pass(
+            "mlids",
+            "not checked: this SA does not list its groups or its switches".into(),
+        );
+    };
+    let place = port.name();
+    let own = || {
+        report
+            .interfaces
+            .iter()
+            .filter(|interface| interface.port == place)
+    };
+    let (receivers, senders) = (
+        own().map(|own| own.receivers).sum(),
+        own().map(|own| own.senders).sum(),
+    );
+    let Some(reserve) = interfaces
+        .iter()
+        .map(|interface| interface.settings.mlid_reserve)
+        .max_by_key(|reserve| reserve.of(capacity))
+    else {
+        return;
+    };
+    let limit = capacity.saturating_sub(reserve.of(capacity));
+    if answers.is_full() {
+        report.add(
+            &place,
+            NodeCause::MlidsExhausted {
+                capacity,
+                receivers,
+                senders,
+            }
+            .explain(),
+        );
+    } else if used >= limit.into() && limit > 0 {
+        report.add(
+            &place,
+            NodeCause::MlidsLow {
+                used,
+                capacity,
+                reserve,
+                receivers,
+                senders,
+            }
+            .explain(),
+        );
+    } else {
+        report.pass(
+            "mlids",
+            format!(
+                "fewer than {} of {capacity} in use",
+                if limit > 0 { limit } else { capacity }
+            ),
+        );
+    }
+}
+
+impl Answers {
+    pub(super) fn is_full(&self) -> bool {
+        self.mlids_in_use()
+            .zip(self.capacity())
+            .is_some_and(|(used, capacity)| used >= capacity.into())
+    }
+}
