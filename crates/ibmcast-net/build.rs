@@ -14,7 +14,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     };
     // Debian keeps <asm/types.h> in a directory that clang does not search for this target.
     let multiarch = format!("/usr/include/{}-linux-gnu", env::consts::ARCH);
-    for program in ["gate", "listener"] {
+    for program in ["gate", "bell"] {
         let status = Command::new(&clang)
             // Version 1 of the instruction set is what Linux 4.18 knows.
             .args([

@@ -28,7 +28,8 @@
 #define USER_BUCKETS	1021
 
 #define PASS		TC_ACT_UNSPEC	/* on to the next filter */
-#define DROP		TC_ACT_STOLEN	/* TC_ACT_SHOT would make sendto fail */
+/* To no device. TC_ACT_SHOT would make sendto fail, and tcx takes TC_ACT_STOLEN for a pass. */
+#define DROP		bpf_redirect(0, 0)
 
 #define ONCE(x)		(*(volatile typeof(x) *)&(x))
 

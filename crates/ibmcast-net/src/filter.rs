@@ -1,186 +1,147 @@
-//! The gate's tc filter on one interface: putting it there, and leaving things as they were.
+//! The gate's place on one interface: putting it there, and leaving things as they were.
+//!
+//! Since Linux 6.6 that is a tcx link, which disturbs nothing and ends with the daemon. Before, it is
+//! a tc filter, which a killed daemon leaves behind, inert.
 
 use std::io;
 
-use aya::programs::tc::{NlOptions, TcAttachOptions, TcAttachType};
+use aya::programs::links::LinkOrder;
+use aya::programs::tc::{NlOptions, SchedClassifierLink, TcAttachOptions, TcAttachType};
 use futures_util::TryStreamExt;
 use ibmcast_core::{IfIndex, Link};
-use rtnetlink::packet_core::{NLM_F_CREATE, NLM_F_EXCL};
 use rtnetlink::packet_route::RouteNetlinkMessage;
 use rtnetlink::packet_route::tc::{TcAttribute, TcHandle, TcMessage};
 
 use crate::error::{Error, Step};
-use crate::netlink::{tc_message, to_io};
+use crate::netlink::{tc_kind, tc_message, to_io};
 use crate::{Gate, Netlink};
 
-/// The filter's handle tells it from others, and tells the next daemon whose the qdisc is.
-const ON_OUR_QDISC: u32 = 0x1b11_0001;
-const ON_OTHERS_QDISC: u32 = 0x1b11_0002;
+/// Tells our filter from others.
+const HANDLE: u32 = 0x1b11;
 /// Early, so that other filters see a diverted packet once, at its replay. Priority 1 is the one
 /// that scripts tend to ask for.
-const PRIORITIES: std::ops::RangeFrom<u16> = 2..;
-
+const FIRST_PRIORITY: u16 = 2;
 const EGRESS: TcHandle = TcHandle {
     major: 0xffff,
     minor: TcHandle::MIN_EGRESS,
 };
-const CLSACT: TcHandle = TcHandle {
-    major: 0xffff,
-    minor: 0,
-};
 
-/// The gate's filter on one interface.
+/// The gate's place on one interface.
 #[derive(Debug)]
 pub struct Filter {
     index: IfIndex,
-}
-
-fn kind(message: &TcMessage) -> Option<&str> {
-    message
-        .attributes
-        .iter()
-        .find_map(|attribute| match attribute {
-            TcAttribute::Kind(kind) => Some(kind.as_str()),
-            _ => None,
-        })
+    tcx: Option<SchedClassifierLink>,
+    /// A qdisc was added for it.
+    pub made_qdisc: bool,
 }
 
 fn is_ours(filter: &TcMessage) -> bool {
-    kind(filter) == Some("bpf")
-        && [ON_OUR_QDISC, ON_OTHERS_QDISC].contains(&filter.header.handle.into())
+    tc_kind(filter) == Some("bpf") && u32::from(filter.header.handle) == HANDLE
 }
 
-fn clsact(index: IfIndex) -> TcMessage {
-    let mut qdisc = tc_message(index, TcHandle::CLSACT);
-    qdisc.header.handle = CLSACT;
-    qdisc.attributes.push(TcAttribute::Kind("clsact".into()));
-    qdisc
+async fn filters(index: IfIndex, egress: bool, netlink: &Netlink) -> io::Result<Vec<TcMessage>> {
+    let request = netlink.handle.traffic_filter(index.0.cast_signed()).get();
+    let request = if egress {
+        request.egress()
+    } else {
+        request.ingress()
+    };
+    request.execute().try_collect().await.map_err(to_io)
 }
 
 impl Filter {
     /// Attaches the gate, in place of any that a killed daemon left.
     pub async fn attach(link: &Link, gate: &mut Gate, netlink: &Netlink) -> Result<Self, Error> {
         const ATTACH: &str = "attach the gate";
-        let filter = Self { index: link.index };
-        let inherited = filter.delete_ours(netlink).await.step(ATTACH)?;
-        let add = RouteNetlinkMessage::NewQueueDiscipline(clsact(link.index));
-        let our_qdisc = match netlink.change(add, NLM_F_CREATE | NLM_F_EXCL).await {
-            Ok(()) => true,
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => inherited,
-            Err(error) => return Err(error).step_with_hint(ATTACH, "; run `modprobe sch_ingress`"),
+        let (index, program) = (link.index, gate.filter_program()?);
+        let mut attach = |options| {
+            let id = program.attach_with_options(&link.name, TcAttachType::Egress, options)?;
+            program.take_link(id)
         };
-        if filter.has_ingress_qdisc(netlink).await.step(ATTACH)? {
-            return Err(Error::new(
-                ATTACH,
-                "the interface has an `ingress` qdisc; replace it with `clsact`",
-            ));
+        if let Ok(tcx) = attach(TcAttachOptions::TcxOrder(LinkOrder::first())) {
+            return Ok(Self {
+                index,
+                tcx: Some(tcx),
+                made_qdisc: false,
+            });
         }
-        let others = filter.dump(netlink, true).await.step(ATTACH)?;
+        let qdisc = netlink.hook_qdisc(index).await.step(ATTACH)?;
+        match qdisc.as_deref() {
+            None => netlink
+                .add_clsact(index)
+                .await
+                .step_with_hint(ATTACH, "; run `modprobe sch_ingress`")?,
+            Some("clsact") => Self::remove(index, netlink).await?,
+            // It would run an egress filter on arrivals.
+            Some(_) => {
+                return Err(Error::new(
+                    ATTACH,
+                    "the interface has an `ingress` qdisc; replace it with `clsact`",
+                ));
+            }
+        }
+        let others = filters(index, true, netlink).await.step(ATTACH)?;
         let taken = |priority: &u16| {
             others
                 .iter()
                 .any(|other| other.header.info >> 16 == u32::from(*priority))
         };
-        let options = TcAttachOptions::Netlink(NlOptions {
-            priority: PRIORITIES
-                .into_iter()
-                .find(|priority| !taken(priority))
-                .unwrap_or_default(),
-            handle: if our_qdisc {
-                ON_OUR_QDISC
-            } else {
-                ON_OTHERS_QDISC
-            }
-            .into(),
+        let priority = (FIRST_PRIORITY..=u16::MAX)
+            .find(|priority| !taken(priority))
+            .unwrap_or_default();
+        let options = NlOptions {
+            priority,
+            handle: HANDLE.into(),
             classid: None,
-        });
-        let program = gate.filter_program()?;
-        let attached = program.attach_with_options(&link.name, TcAttachType::Egress, options);
-        match attached.and_then(|id| program.take_link(id)) {
-            // The filter is found by its handle when it is to go, so aya need not track it.
-            Ok(tracked) => std::mem::forget(tracked),
-            Err(error) => {
-                if our_qdisc {
-                    let _ = filter.delete_qdisc_if_empty(netlink).await;
-                }
-                return Err(error).step_with_hint(ATTACH, "; run `modprobe cls_bpf`");
-            }
-        }
-        Ok(filter)
+        };
+        let tracked = attach(TcAttachOptions::Netlink(options))
+            .step_with_hint(ATTACH, "; run `modprobe cls_bpf`")?;
+        // The filter is found by its handle when it is to go, so aya need not track it.
+        std::mem::forget(tracked);
+        Ok(Self {
+            index,
+            tcx: None,
+            made_qdisc: qdisc.is_none(),
+        })
     }
 
-    /// Whether the filter is still there.
+    /// Whether it is still there. Nothing that `tc` does touches a tcx link.
     pub async fn is_present(&self, netlink: &Netlink) -> bool {
-        self.dump(netlink, true)
+        self.tcx.is_some()
+            || filters(self.index, true, netlink)
+                .await
+                .is_ok_and(|all| all.iter().any(is_ours))
+    }
+
+    /// Removes any tc filter of ours or of a killed daemon. A tcx link goes when it is dropped.
+    pub async fn remove(index: IfIndex, netlink: &Netlink) -> Result<(), Error> {
+        const REMOVE: &str = "remove the gate";
+        for found in filters(index, true, netlink)
             .await
-            .is_ok_and(|filters| filters.iter().any(is_ours))
-    }
-
-    /// Removes any filter of ours or of a killed daemon, and the qdisc if it was made for that.
-    pub async fn detach(index: IfIndex, netlink: &Netlink) -> Result<(), Error> {
-        const DETACH: &str = "remove the gate";
-        let filter = Self { index };
-        if filter.delete_ours(netlink).await.step(DETACH)? {
-            filter.delete_qdisc_if_empty(netlink).await.step(DETACH)?;
-        }
-        Ok(())
-    }
-
-    /// True if a filter that it deleted had made the qdisc.
-    async fn delete_ours(&self, netlink: &Netlink) -> io::Result<bool> {
-        let mut our_qdisc = false;
-        for found in self.dump(netlink, true).await?.into_iter().filter(is_ours) {
-            our_qdisc |= u32::from(found.header.handle) == ON_OUR_QDISC;
-            let mut filter = tc_message(self.index, EGRESS);
+            .step(REMOVE)?
+            .into_iter()
+            .filter(is_ours)
+        {
+            let mut filter = tc_message(index, EGRESS);
             (filter.header.handle, filter.header.info) = (found.header.handle, found.header.info);
             filter.attributes.push(TcAttribute::Kind("bpf".into()));
             netlink
                 .change(RouteNetlinkMessage::DelTrafficFilter(filter), 0)
-                .await?;
-        }
-        Ok(our_qdisc)
-    }
-
-    async fn delete_qdisc_if_empty(&self, netlink: &Netlink) -> io::Result<()> {
-        if self.dump(netlink, true).await?.is_empty() && self.dump(netlink, false).await?.is_empty()
-        {
-            netlink
-                .change(
-                    RouteNetlinkMessage::DelQueueDiscipline(clsact(self.index)),
-                    0,
-                )
-                .await?;
+                .await
+                .step(REMOVE)?;
         }
         Ok(())
     }
 
-    /// An `ingress` qdisc sits where `clsact` would, and would run an egress filter on arrivals.
-    async fn has_ingress_qdisc(&self, netlink: &Netlink) -> io::Result<bool> {
-        let qdiscs: Vec<_> = netlink
-            .handle
-            .qdisc()
-            .get()
-            .execute()
-            .try_collect()
-            .await
-            .map_err(to_io)?;
-        let here = |qdisc: &&TcMessage| qdisc.header.index == self.index.0.cast_signed();
-        Ok(qdiscs
-            .iter()
-            .filter(here)
-            .any(|qdisc| kind(qdisc) == Some("ingress")))
-    }
-
-    async fn dump(&self, netlink: &Netlink, egress: bool) -> io::Result<Vec<TcMessage>> {
-        let request = netlink
-            .handle
-            .traffic_filter(self.index.0.cast_signed())
-            .get();
-        let request = if egress {
-            request.egress()
-        } else {
-            request.ingress()
+    /// Removes a qdisc that was added for the gate, unless others now use it. False if it is still
+    /// to be removed, because the interface is too busy for that.
+    pub async fn remove_qdisc(index: IfIndex, netlink: &Netlink) -> Result<bool, Error> {
+        let remove = async {
+            let unused = netlink.hook_qdisc(index).await?.as_deref() == Some("clsact")
+                && filters(index, true, netlink).await?.is_empty()
+                && filters(index, false, netlink).await?.is_empty();
+            io::Result::Ok(!unused || netlink.delete_clsact(index).await?)
         };
-        request.execute().try_collect().await.map_err(to_io)
+        remove.await.step("remove the gate's qdisc")
     }
 }

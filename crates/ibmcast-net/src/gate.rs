@@ -2,16 +2,16 @@
 
 use std::os::fd::AsFd;
 
+use aya::Ebpf;
 use aya::maps::{Array, HashMap, Map, MapData, MapError, ProgramArray};
 use aya::programs::SchedClassifier;
-use aya::{Ebpf, EbpfLoader};
 use ibmcast_core::{Destination, GateMode, GateReading, GateRule, IfIndex, Link};
-use rustix::process::{Resource, Rlimit, setrlimit};
 
 use crate::clock::Clock;
 use crate::error::{Error, Step};
 use crate::layout::{self, Daemon, Flow, FlowKey, Rule, Watchdog};
 use crate::packet_socket::PacketSocket;
+use crate::programs::{Loader, program, take_map};
 
 static OBJECT: &[u8] = aya::include_bytes_aligned!(concat!(env!("OUT_DIR"), "/gate.o"));
 
@@ -44,36 +44,14 @@ pub struct Gate {
     clock: Clock,
 }
 
-fn take_map<T: TryFrom<Map, Error = MapError>>(
-    programs: &mut Ebpf,
-    name: &str,
-) -> Result<T, Error> {
-    let map = programs
-        .take_map(name)
-        .ok_or_else(|| Error::new(LOAD, format!("no map {name}")))?;
-    map.try_into().step(LOAD)
-}
-
 fn classifier<'a>(programs: &'a mut Ebpf, name: &str) -> Result<&'a mut SchedClassifier, Error> {
-    let program = programs.program_mut(name);
-    program
-        .ok_or_else(|| Error::new(LOAD, format!("no program {name}")))?
-        .try_into()
-        .step(LOAD)
+    program(programs, name)
 }
 
 impl Gate {
     /// Loads the gate, which diverts to the tap device with that index.
-    pub fn load(tap: IfIndex) -> Result<Self, Error> {
-        // Before Linux 5.11 maps count as locked memory. If this fails, loading says what is wrong.
-        let _ = setrlimit(
-            Resource::Memlock,
-            Rlimit {
-                current: None,
-                maximum: None,
-            },
-        );
-        let mut programs = EbpfLoader::new().btf(None).load(OBJECT).step(LOAD)?;
+    pub fn load(loader: &mut Loader, tap: IfIndex) -> Result<Self, Error> {
+        let mut programs = loader.load(OBJECT, LOAD)?;
         classifier(&mut programs, FILTER_NAME)?.load().step(LOAD)?;
         classifier(&mut programs, "ibmcast_gate")?
             .load()

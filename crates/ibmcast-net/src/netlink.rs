@@ -35,6 +35,16 @@ pub(crate) fn tc_message(index: IfIndex, parent: TcHandle) -> TcMessage {
     message
 }
 
+pub(crate) fn tc_kind(message: &TcMessage) -> Option<&str> {
+    message
+        .attributes
+        .iter()
+        .find_map(|attribute| match attribute {
+            TcAttribute::Kind(kind) => Some(kind.as_str()),
+            _ => None,
+        })
+}
+
 impl Netlink {
     /// Connects, with a task on the present tokio runtime.
     pub fn connect() -> Result<Self, Error> {
@@ -68,6 +78,21 @@ impl Netlink {
             .link(self.handle.link().get().match_name(name.to_owned()))
             .await?;
         Ok(IfIndex(link.header.index))
+    }
+
+    /// The interface's count of packets sent, if it has carrier.
+    pub(crate) async fn packets_sent(&self, index: IfIndex) -> io::Result<Option<u64>> {
+        let link = self
+            .link(self.handle.link().get().match_index(index.0))
+            .await?;
+        let sent = link
+            .attributes
+            .iter()
+            .find_map(|attribute| match attribute {
+                LinkAttribute::Stats64(counts) => Some(counts.tx_packets),
+                _ => None,
+            });
+        Ok(sent.filter(|_| link.header.flags.contains(LinkFlags::LowerUp)))
     }
 
     /// Brings a device up with no address and no qdisc, which could reorder its packets.

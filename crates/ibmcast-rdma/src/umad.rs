@@ -119,11 +119,12 @@ impl Umad {
         let port = checked(unsafe { (call.umad_open_port)(adapter.as_ptr(), name.number.into()) });
         let port = port.map_err(|error| Error::Call("umad_open_port", error))?;
         // SAFETY: it takes no argument. Its result is final only once a port has been opened.
+        let header_len = unsafe { (call.umad_size)() };
         let mut umad = Self {
             call,
             port,
             agent: 0,
-            header_len: unsafe { (call.umad_size)() },
+            header_len,
         };
         // SAFETY: the port is open, and a null mask asks for answers only.
         let agent = unsafe {

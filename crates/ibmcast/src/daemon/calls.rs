@@ -42,7 +42,7 @@ impl Daemon<'_> {
 
     /// A change of pins is confirmed only once the next daemon would know of it.
     fn stored(&self, changed: Vec<RuntimePin>) -> Response {
-        match self.saved.store(self.agent.saved()) {
+        match self.save() {
             Ok(()) => Response::Pins(changed),
             Err(error) => Response::Failed(format!("{error:#}")),
         }

@@ -132,6 +132,13 @@ impl Daemon<'_> {
             }
         }
         self.unmanaged.remove(&index);
+        if self.links.is_empty()
+            && let Err(reason) = self.network.attach_bell()
+        {
+            self.reporter.info(format!(
+                "new receivers may be noticed only by their IGMP and MLD reports: {reason}"
+            ));
+        }
         if self.links.insert(index, link.clone()).as_ref() != Some(&link) {
             self.tell(Event::Link(link));
             self.perform_actions().await;

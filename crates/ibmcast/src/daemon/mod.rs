@@ -70,7 +70,7 @@ async fn serve(
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut hangup = signal(SignalKind::hangup())?;
-    let network = Network::open().await?;
+    let mut network = Network::open().await?;
     let (caller, mut calls) = mpsc::channel(CALL_BACKLOG);
     let _listener = Listener::start(socket, caller.clone(), reporter.changes(), source.clone())?;
     reporter.info(concat!(
@@ -79,13 +79,10 @@ async fn serve(
         " has started"
     ));
     let saved = SavedFile::beside(socket);
+    let (inherited, own_qdiscs) = saved.load(reporter);
+    network.own_qdiscs = own_qdiscs;
     let mut daemon = Daemon {
-        agent: Agent::new(
-            settings,
-            saved.load(reporter),
-            fastrand::u64(..),
-            Instant::now(),
-        ),
+        agent: Agent::new(settings, inherited, fastrand::u64(..), Instant::now()),
         network,
         fabric: Fabric::default(),
         reporter,
@@ -129,7 +126,7 @@ async fn serve(
             .has_stopped()
             .then(|| exit_at.unwrap_or(Instant::now() + STRAGGLERS));
     }
-    daemon.network.detach_all(reporter).await;
+    daemon.detach_all().await;
     Ok(())
 }
 
@@ -175,6 +172,7 @@ impl Daemon<'_> {
                     tokio::task::yield_now().await;
                 }
             }
+            network::Input::ReceiversChanged => self.read_receivers(),
             network::Input::Changes(changes) => self.on_changes(&changes).await,
         }
     }

@@ -1,19 +1,19 @@
 //! The network edge on the event loop: the tap, netlink's notifications, and the gates' filters.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use ibmcast_core::{Destination, IfIndex, Link, Packet};
 use ibmcast_net::{
-    Change, Error, Filter, Gate, Listings, Netlink, Note, Replayed, Replayer, Tap, Watcher,
+    Bell, Change, Error, Filter, Gate, Listings, Loader, Netlink, Note, Replayed, Replayer, Tap,
+    Watcher,
 };
 use ibmcast_proto::Mgid;
 use tokio::io::unix::AsyncFd;
 
 use super::readable::{poll_read, register};
-use crate::report::Reporter;
 
 const BATCH: usize = 64;
 /// A leading packet is looked after this often at first, and ever more rarely while it is stuck.
@@ -23,6 +23,7 @@ const LEAD_CHECKS: [Duration; 2] = [Duration::from_micros(100), Duration::from_m
 pub(super) enum Input {
     Notes { notes: Vec<Note>, more: bool },
     Changes(Vec<Change>),
+    ReceiversChanged,
 }
 
 #[derive(Debug)]
@@ -38,23 +39,32 @@ pub(super) struct Network {
     pub(super) listings: Listings,
     tap: AsyncFd<Tap>,
     watcher: AsyncFd<Watcher>,
+    bell: Result<AsyncFd<Bell>, String>,
     netlink: Netlink,
     replayer: Replayer,
     latest_lead: Instant,
     attachments: BTreeMap<IfIndex, Attachment>,
+    /// Interfaces whose qdisc this daemon or an earlier one added.
+    pub(super) own_qdiscs: BTreeSet<IfIndex>,
 }
 
 impl Network {
     pub(super) async fn open() -> anyhow::Result<Self> {
         let netlink = Netlink::connect()?;
         let tap = register(Tap::create(&netlink).await?)?;
-        let mut gate = Gate::load(tap.get_ref().index())?;
+        let mut loader = Loader::default();
+        let mut gate = Gate::load(&mut loader, tap.get_ref().index())?;
         Ok(Self {
+            bell: match Bell::load(&mut loader) {
+                Ok(bell) => Ok(register(bell)?),
+                Err(error) => Err(error.to_string()),
+            },
             replayer: Replayer::open(&mut gate)?,
             listings: Listings::open()?,
             watcher: register(Watcher::open()?)?,
             latest_lead: Instant::now(),
             attachments: BTreeMap::new(),
+            own_qdiscs: BTreeSet::new(),
             gate,
             tap,
             netlink,
@@ -62,6 +72,11 @@ impl Network {
     }
 
     pub(super) fn poll_input(&mut self, cx: &mut Context<'_>) -> Poll<Input> {
+        if let Ok(bell) = &mut self.bell
+            && !read_batch(bell, cx, Bell::read).is_empty()
+        {
+            return Poll::Ready(Input::ReceiversChanged);
+        }
         let changes = read_batch(&mut self.watcher, cx, Watcher::read);
         if !changes.is_empty() {
             return Poll::Ready(Input::Changes(changes));
@@ -74,6 +89,12 @@ impl Network {
         // If this fails, the gate takes the daemon for hung and opens, which is the safe side.
         let _ = self.gate.note_progress(!more);
         Poll::Ready(Input::Notes { notes, more })
+    }
+
+    /// Has the driver's changes of receivers reported at once, where the kernel allows.
+    pub(super) fn attach_bell(&mut self) -> Result<(), String> {
+        let bell = self.bell.as_mut().map_err(|reason| reason.clone())?;
+        bell.get_mut().attach().map_err(|error| error.to_string())
     }
 
     pub(super) fn tap_index(&self) -> IfIndex {
@@ -126,6 +147,8 @@ impl Network {
     pub(super) async fn attach(&mut self, link: &Link) -> Result<(), Error> {
         if !self.is_attached(link.index) {
             let filter = Filter::attach(link, &mut self.gate, &self.netlink).await?;
+            self.own_qdiscs
+                .extend(filter.made_qdisc.then_some(link.index));
             self.attachments.insert(
                 link.index,
                 Attachment {
@@ -155,18 +178,15 @@ impl Network {
         }
     }
 
-    pub(super) async fn detach(&mut self, index: IfIndex) -> Result<(), Error> {
+    /// Leaves the interface as it was. False if an empty qdisc has to stay.
+    pub(super) async fn detach(&mut self, index: IfIndex) -> Result<bool, Error> {
         self.attachments.remove(&index);
-        Filter::detach(index, &self.netlink).await
-    }
-
-    pub(super) async fn detach_all(&mut self, reporter: &Reporter) {
-        // This includes what a killed daemon left on interfaces that this one does not manage.
-        for link in self.netlink.ipoib_links().await.unwrap_or_default() {
-            if let Err(error) = self.detach(link.index).await {
-                reporter.warn(error);
-            }
+        Filter::remove(index, &self.netlink).await?;
+        if self.own_qdiscs.remove(&index) && !Filter::remove_qdisc(index, &self.netlink).await? {
+            self.own_qdiscs.insert(index);
+            return Ok(false);
         }
+        Ok(true)
     }
 }
 

@@ -1,11 +1,12 @@
-//! The file in which one daemon leaves its run-time pins to the next.
+//! The file in which one daemon leaves to the next its run-time pins, and what it has to undo.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use ibmcast_core::Saved;
+use ibmcast_core::{IfIndex, Saved};
 use serde::{Deserialize, Serialize};
 
 use crate::report::Reporter;
@@ -14,6 +15,9 @@ use crate::report::Reporter;
 struct Contents {
     /// The jobs that made the pins did not outlast a reboot, even where this file does.
     boot_id: String,
+    /// The numbers of the interfaces that were given a qdisc.
+    #[serde(default)]
+    qdiscs: Vec<u32>,
     #[serde(flatten)]
     saved: Saved,
 }
@@ -28,17 +32,22 @@ impl SavedFile {
     pub(super) fn beside(socket: &Path) -> Self {
         let boot_id = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
         Self {
-            path: socket.with_extension("pins.json"),
+            path: socket.with_extension("state.json"),
             boot_id: boot_id.trim().to_owned(),
         }
     }
 
     /// A file that cannot be read is set aside rather than overwritten, and must not stop the daemon.
-    pub(super) fn load(&self, reporter: &Reporter) -> Saved {
+    pub(super) fn load(&self, reporter: &Reporter) -> (Saved, BTreeSet<IfIndex>) {
         let contents =
             fs::read(&self.path).and_then(|bytes| Ok(serde_json::from_slice::<Contents>(&bytes)?));
         match contents {
-            Ok(contents) if contents.boot_id == self.boot_id => return contents.saved,
+            Ok(contents) if contents.boot_id == self.boot_id => {
+                return (
+                    contents.saved,
+                    contents.qdiscs.into_iter().map(IfIndex).collect(),
+                );
+            }
             Ok(_) => {}
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             Err(error) => {
@@ -50,10 +59,10 @@ impl SavedFile {
                 ));
             }
         }
-        Saved::default()
+        Default::default()
     }
 
-    pub(super) fn store(&self, saved: Saved) -> anyhow::Result<()> {
+    pub(super) fn store(&self, saved: Saved, qdiscs: &BTreeSet<IfIndex>) -> anyhow::Result<()> {
         let write = || {
             let directory = self
                 .path
@@ -62,6 +71,7 @@ impl SavedFile {
             let mut file = tempfile::NamedTempFile::new_in(directory.unwrap_or(Path::new(".")))?;
             file.write_all(&serde_json::to_vec(&Contents {
                 boot_id: self.boot_id.clone(),
+                qdiscs: qdiscs.iter().map(|index| index.0).collect(),
                 saved,
             })?)?;
             file.persist(&self.path)?;

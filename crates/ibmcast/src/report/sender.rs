@@ -11,7 +11,7 @@ use procfs::process::{FDTarget, Process};
 use walkdir::WalkDir;
 
 const UDP: u8 = 17;
-const CGROUPS: &str = "/sys/fs/cgroup";
+
 /// How long an answer serves for further flows of the same socket.
 const FRESH: Duration = Duration::from_secs(2);
 /// Searches through /proc for one user within `FRESH`, and for all users.
@@ -152,7 +152,12 @@ fn cgroup_of(process: &Process) -> Option<String> {
 
 /// A cgroup's id is its directory's inode number, in the low half on old kernels.
 fn cgroup_by_id(id: u64) -> Option<String> {
-    let directories = WalkDir::new(CGROUPS)
+    let mounts = Process::myself().ok()?.mountinfo().ok()?;
+    let root = mounts
+        .into_iter()
+        .find(|mount| mount.fs_type == "cgroup2")?
+        .mount_point;
+    let directories = WalkDir::new(&root)
         .min_depth(1)
         .same_file_system(true)
         .into_iter();
@@ -166,6 +171,6 @@ fn cgroup_by_id(id: u64) -> Option<String> {
     })?;
     Some(format!(
         "/{}",
-        found.path().strip_prefix(CGROUPS).ok()?.display()
+        found.path().strip_prefix(&root).ok()?.display()
     ))
 }

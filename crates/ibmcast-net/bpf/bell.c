@@ -11,7 +11,7 @@ struct {
 	__uint(max_entries, 65536);	/* one page, on every architecture */
 } bell SEC(".maps");
 
-SEC("kprobe") int ibmcast_listen(void *registers)
+SEC("kprobe") int ibmcast_bell(void *registers)
 {
 	__u64 nothing = 0;
 
