@@ -1,6 +1,7 @@
 //! A snapshot of the daemon. Its JSON form is what `status --json` prints.
 
 use std::net::IpAddr;
+use std::time::Duration;
 
 use ibmcast_proto::{Gid, GroupAttributes, JoinState, Lid, Mgid, Mlid, PKey};
 use serde::{Deserialize, Serialize};
@@ -60,12 +61,55 @@ pub struct PortStatus {
     pub sendonly_supported: Option<bool>,
     /// Joins, leaves and questions since the start.
     pub requests: u64,
-    /// Those that wait for their turn.
+    /// What became of the joins and questions among them.
+    pub results: RequestResults,
+    /// How long holds took to stand.
+    pub join_latency: Latencies,
+    /// Requests that wait for their turn.
     pub backlog: usize,
     /// Times that the SA has forgotten the port.
     pub resets: u64,
     /// What is wrong.
     pub problems: Vec<Explanation>,
+}
+
+/// Requests to the SA, by result.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RequestResults {
+    /// Granted or answered.
+    pub succeeded: u64,
+    /// Answered with "no such record", which is no fault.
+    pub not_found: u64,
+    /// Refused.
+    pub refused: u64,
+    /// Not answered in time.
+    pub unanswered: u64,
+}
+
+/// A histogram of times.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Latencies {
+    /// How many fell at or below each of [`Self::BOUNDS`] and above the one before; then the rest.
+    pub counts: [u64; Latencies::BOUNDS.len() + 1],
+    /// Their sum.
+    pub total_microseconds: u64,
+}
+
+impl Latencies {
+    /// The upper bounds of the buckets.
+    pub const BOUNDS: [Duration; 5] = [
+        Duration::from_millis(1),
+        Duration::from_millis(10),
+        Duration::from_millis(100),
+        Duration::from_secs(1),
+        Duration::from_secs(4),
+    ];
+
+    pub(crate) fn record(&mut self, time: Duration) {
+        self.counts[Self::BOUNDS.partition_point(|bound| *bound < time)] += 1;
+        let microseconds = u64::try_from(time.as_micros()).unwrap_or(u64::MAX);
+        self.total_microseconds = self.total_microseconds.saturating_add(microseconds);
+    }
 }
 
 /// One IPoIB interface.
@@ -89,6 +133,10 @@ pub struct InterfaceStatus {
     pub created_groups: usize,
     /// The setting.
     pub max_created_groups: u32,
+    /// How many of the fabric's MLIDs were in use when a sender here last created a group.
+    pub mlids_in_use: Option<u16>,
+    /// How many may be in use before senders stop creating, by `mlid_reserve`.
+    pub mlid_limit: Option<u16>,
     /// The broadcast group's values, which every group takes.
     pub attributes: Option<GroupAttributes>,
     /// Totals since the interface was found.

@@ -54,15 +54,12 @@ impl Agent {
     }
 
     pub(super) fn on_interface_event(&mut self, index: IfIndex, event: InterfaceEvent) {
-        let answered = matches!(
-            event,
-            InterfaceEvent::Hold(_, Ok(_) | Err(HoldError::Refused))
-        );
         self.with_interface(index, |interface, cx| {
-            interface.handle_event(event, cx);
-            if answered {
-                cx.port.scheduler.note_progress(cx.shared);
+            if let InterfaceEvent::Hold(mgid, outcome) = event {
+                cx.port
+                    .count_hold(Job::Hold(index, mgid), outcome, cx.shared);
             }
+            interface.handle_event(event, cx);
         });
     }
 
@@ -70,6 +67,7 @@ impl Agent {
         let Some(port) = self.ports.get_mut(&gid) else {
             return;
         };
+        port.count_reply(reply);
         // A busy SA is asked again as if it had not answered.
         if matches!(reply, Reply::Refused(status) if status.is_busy()) {
             return;

@@ -75,6 +75,8 @@ fn port_status(port: &Port) -> PortStatus {
         mlid_capacity: port.table_size,
         sendonly_supported: port.sendonly_supported,
         requests: port.scheduler.started(),
+        results: port.results,
+        join_latency: port.join_latency,
         backlog: port.scheduler.backlog(),
         resets: port.resets,
         problems: problems

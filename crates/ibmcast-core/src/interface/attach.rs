@@ -9,6 +9,7 @@ use std::time::Duration;
 use ibmcast_proto::{GroupAttributes, JoinState, QKey, Reply, Request, SaStatus};
 
 use super::flow::Verdict;
+use super::pressure::Pressure;
 use super::{Context, Interface};
 use crate::port::{Job, Lane};
 use crate::timers::InterfaceTimer;
@@ -238,9 +239,7 @@ impl Interface {
                 self.defer(destination, cx);
             }
         }
-        if self.acts(cx.shared) {
-            cx.port.ask(Lane::Link, Request::Group(self.link.broadcast));
-        }
+        cx.port.ask(Lane::Link, Request::Group(self.link.broadcast));
     }
 
     /// Every hold is void. Open gates stay open, and the driver rejoins for them by itself.
@@ -253,7 +252,7 @@ impl Interface {
             _ => {}
         }
         self.attach_retry.reset();
-        self.pressure = None;
+        self.pressure = Pressure::default();
         for mgid in self.mgids() {
             self.void_hold(mgid, cx);
         }

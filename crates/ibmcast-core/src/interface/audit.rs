@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use ibmcast_proto::{JoinState, Mgid, Mlid, Reply, Request, SaStatus};
 
-use super::group::{Check, Hold, Means, Stage};
+use super::group::{Check, Group, Hold, Means, Stage};
 use super::{Context, Interface};
 use crate::Cause;
 use crate::port::{Job, Lane};
@@ -20,6 +20,7 @@ const LONGEST_RETRY: Duration = Duration::from_secs(300);
 impl Interface {
     /// Goes through the port's memberships as the SA lists them; with no list, asks about each.
     pub(crate) fn audit(&mut self, table: Option<&BTreeMap<Mgid, Mlid>>, cx: &mut Context<'_>) {
+        self.sweep(table, cx);
         for mgid in self.mgids() {
             let Some(group) = self.groups.get(&mgid) else {
                 continue;
@@ -39,6 +40,28 @@ impl Interface {
             if member && worth_checking {
                 self.suspect(mgid, listed_as, cx);
             }
+        }
+    }
+
+    /// Holds and releases once more each group that we have left and that the SA still lists.
+    fn sweep(&mut self, table: Option<&BTreeMap<Mgid, Mlid>>, cx: &mut Context<'_>) {
+        if !self.is_ready(cx) {
+            return;
+        }
+        let unused = self
+            .released
+            .extract_if(.., |mgid| !self.groups.contains_key(mgid));
+        let listed: Vec<_> = unused
+            .filter(|mgid| table.is_some_and(|table| table.contains_key(mgid)))
+            .collect();
+        for mgid in listed {
+            let group = Group {
+                doubtful: true,
+                swept: true,
+                ..Group::default()
+            };
+            self.groups.insert(mgid, group);
+            self.reconcile(mgid, cx);
         }
     }
 

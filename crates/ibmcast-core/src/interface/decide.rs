@@ -319,6 +319,12 @@ impl Interface {
         }
         if self.gate == GateMode::Observing {
             self.decide(destination, cx);
+        } else if self
+            .flows
+            .get(&destination)
+            .is_some_and(|flow| matches!(flow.passage, Passage::Closed { .. }))
+        {
+            self.rearm(destination, cx);
         } else {
             self.set_verdict(destination, Verdict::Idle, cx);
         }

@@ -1,15 +1,12 @@
 //! Pins of groups that are not IPoIB's. They are joined through umad, with values of their own.
 
-use std::time::Duration;
-
 use ibmcast_proto::{GroupAttributes, Mgid, Reply, Request};
 
 use super::group::{Hold, Means, Stage};
+use super::join::FIRST_RETRY;
 use super::{Context, Interface};
 use crate::port::Lane;
 use crate::{Action, Cause};
-
-const FIRST_RETRY: Duration = Duration::from_secs(1);
 
 impl Interface {
     /// Asks whether the group exists and whether the port is a member already, and then joins.

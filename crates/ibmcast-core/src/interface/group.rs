@@ -13,7 +13,7 @@ use crate::{Cause, Destination, Uid};
 pub(super) enum Means {
     /// Through rdma_cm.
     Counted(JoinState),
-    /// By having the driver receive the group.
+    /// By having the driver receive the group, and a full hold beside that to learn the outcome.
     Listed,
     /// Through umad, outside the kernel's count: only for groups that IPoIB cannot use.
     Direct(JoinState),
@@ -33,8 +33,14 @@ pub(super) enum Stage {
     /// Nothing has been sent or changed yet.
     Queued,
     Taking,
-    /// The SA is being asked this, on the way to a direct join.
+    /// The SA is being asked this first.
     Asking(Request),
+    /// The driver is given a moment to leave.
+    Pausing,
+    /// The SA is asked again and again whether the driver has joined.
+    Polling,
+    /// The group is still listed, but what else stood has been voided.
+    Voided,
     Held {
         mlid: Mlid,
         since: Instant,
@@ -80,10 +86,13 @@ pub(super) struct Group {
     pub(super) pin: Option<Pin>,
     /// The driver receives the group for someone other than us.
     pub(super) receiver: bool,
+
     pub(super) hold: Option<Hold>,
     pub(super) hold_retry: Backoff,
     /// A join went unanswered. Only a hold and its release clear the record that it may have made.
     pub(super) doubtful: bool,
+    /// That is all that the group is held for, and once is enough: the record may be another program's.
+    pub(super) swept: bool,
     /// The user whose share of `max_created_groups` the group counts against.
     pub(super) creator: Option<Uid>,
     pub(super) creation: Option<Creation>,

@@ -4,45 +4,58 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::time::Duration;
 
-use ibmcast_proto::Mgid;
+use ibmcast_proto::{JoinState, Mgid};
 
 use super::flow::Verdict;
+use super::group::Means;
 use super::{Context, Interface};
 use crate::Cause;
 use crate::settings::Pin;
+use crate::timers::InterfaceTimer;
 
 /// Soon enough to matter, and late enough for the driver's join and for a job's other joins.
 const AUDIT_AFTER_CHANGE: [Duration; 2] = [Duration::from_millis(700), Duration::from_millis(1500)];
 
+/// How long after its local receiver has left a flow is decided again.
+const AFTER_RECEIVER: Duration = Duration::from_millis(200);
+
+/// The driver's leave waits for its own join, which the kernel gives up on within this time.
+const DEPARTURE: Duration = Duration::from_secs(5);
+
 impl Interface {
     /// An IPoIB group of another partition or scope, which the driver would skip.
     pub(crate) fn is_foreign(&self, mgid: Mgid) -> bool {
-        let (own, other) = (self.link.broadcast.octets(), mgid.octets());
-        mgid.is_ipoib() && (own[1] != other[1] || mgid.pkey() != self.link.broadcast.pkey())
+        mgid.is_foreign_to(self.link.broadcast)
     }
 
     pub(super) fn on_receivers(&mut self, mut receivers: BTreeSet<Mgid>, cx: &mut Context<'_>) {
         receivers.retain(|mgid| mgid.is_ipoib() && !self.is_foreign(*mgid));
         receivers.insert(self.link.broadcast);
+        self.departures.retain(|_, until| cx.shared.now < *until);
         let known = self.groups.iter().filter(|(_, group)| group.receiver);
         let known: BTreeSet<Mgid> = known.map(|(mgid, _)| *mgid).collect();
         for &mgid in receivers.symmetric_difference(&known) {
             let arrived = receivers.contains(&mgid);
             self.cancel_idle_check(mgid, cx);
+            if !arrived {
+                self.note_departure(mgid, cx);
+            }
             let group = self.groups.entry(mgid).or_default();
             group.receiver = arrived;
+
             if group.hold.is_none() {
                 group.mlid = None;
                 group.fault = None;
             }
             self.review_group(mgid, cx);
-            if !arrived {
-                self.suspect(mgid, None, cx);
-            }
         }
         if receivers != known {
             self.audit_soon(cx);
         }
+    }
+
+    pub(super) fn note_departure(&mut self, mgid: Mgid, cx: &Context<'_>) {
+        self.departures.insert(mgid, cx.shared.now + DEPARTURE);
     }
 
     /// If our sendonly hold stood while the receiver left, OpenSM may have dropped the port.
@@ -109,11 +122,22 @@ impl Interface {
             return;
         };
         let member = group.receiver || group.pin.is_some();
+        let held = group
+            .hold
+            .is_some_and(|hold| hold.means != Means::Counted(JoinState::FULL));
         for destination in group.flows.clone() {
             match self.verdict(destination) {
                 Some(Verdict::Refused) if member => self.rearm(destination, cx),
                 Some(Verdict::Waiting | Verdict::Asking) if member => self.decide(destination, cx),
+                Some(Verdict::Allowed) if member => self.decide(destination, cx),
+                // Until the driver has left, the SA would say that the group exists.
+                Some(Verdict::Allowed) if !held => {
+                    self.set_verdict(destination, Verdict::Deferred, cx);
+                    let timer = self.timer(InterfaceTimer::Decide(destination));
+                    cx.shared.timers.set(timer, cx.shared.now + AFTER_RECEIVER);
+                }
                 Some(Verdict::Allowed) => self.decide(destination, cx),
+                Some(Verdict::Deferred) if member => self.decide(destination, cx),
                 _ => {}
             }
         }

@@ -1,7 +1,7 @@
 //! One IPoIB interface.
 //!
 //! A packet's way leads through the modules in this order: [`intake`] keeps it, [`decide`] applies
-//! the policy within the limits of [`pressure`], [`hold`] joins the group, [`replay`] hands the
+//! the policy within the limits of [`pressure`], [`hold`] and [`join`] join the group, [`replay`] hands the
 //! packet back and opens the gate, and [`expiry`] lets go. [`gate`] and [`attach`] get the interface
 //! ready for that, [`members`] follows receivers and pins, and [`audit`] repairs what the SA lost.
 
@@ -15,12 +15,13 @@ mod gate;
 mod group;
 mod hold;
 mod intake;
+mod join;
 mod members;
 mod pressure;
 mod replay;
 mod snapshot;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use ibmcast_proto::{Mgid, Reply, Request};
@@ -64,10 +65,14 @@ pub(crate) struct Interface {
     obstacle: Option<Cause>,
     flows: BTreeMap<Destination, Flow>,
     groups: BTreeMap<Mgid, Group>,
+    /// Groups whose hold has ended since the last audit. The kernel does not say if its leave is lost.
+    released: BTreeSet<Mgid>,
+    /// Groups whose full bit the driver may still be giving up, and until when.
+    departures: BTreeMap<Mgid, Instant>,
     kept_packets: usize,
     held_groups: usize,
     created: Shares,
-    pressure: Option<Pressure>,
+    pressure: Pressure,
     counts: InterfaceCounts,
 }
 
@@ -84,10 +89,12 @@ impl Interface {
             obstacle: None,
             flows: BTreeMap::new(),
             groups: BTreeMap::new(),
+            released: BTreeSet::new(),
+            departures: BTreeMap::new(),
             kept_packets: 0,
             held_groups: 0,
             created: Shares::default(),
-            pressure: None,
+            pressure: Pressure::default(),
             counts: InterfaceCounts::default(),
         };
         interface.report(Subject::Place, Cause::Found(interface.settings.mode), cx);
@@ -144,7 +151,7 @@ impl Interface {
         self.direct_on_reply(mgid, request, reply, cx);
         match request {
             Request::Group(_) => self.decide_on_reply(mgid, reply, cx),
-            Request::Membership(_) => self.confirm_listing(mgid, reply, cx),
+            Request::Membership(_) => self.hold_on_membership(mgid, reply, cx),
             _ => {}
         }
     }

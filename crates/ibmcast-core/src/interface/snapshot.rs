@@ -56,6 +56,8 @@ impl Interface {
             create_sendonly_mcast_groups: self.settings.create_sendonly_mcast_groups,
             created_groups: self.created.total(),
             max_created_groups: self.settings.max_created_groups,
+            mlids_in_use: self.mlids_in_use(port),
+            mlid_limit: self.mlid_limit(port),
             attributes: self.inherited(),
             counts,
             problems: problems

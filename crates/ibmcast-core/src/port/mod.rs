@@ -7,7 +7,7 @@ mod scheduler;
 
 use std::time::Duration;
 
-use ibmcast_proto::{Gid, Reply, Request};
+use ibmcast_proto::{Gid, Mlid, Reply, Request, SaStatus};
 
 use crowding::Crowding;
 pub(crate) use queue::Lane;
@@ -15,8 +15,9 @@ pub(crate) use scheduler::Job;
 use scheduler::Scheduler;
 
 use crate::shared::Shared;
+use crate::status::{Latencies, RequestResults};
 use crate::timers::{PortTimer, Timer};
-use crate::{Cause, Notice, PortState, Subject};
+use crate::{Cause, HoldError, Notice, PortState, Subject};
 
 #[derive(Debug)]
 pub(crate) struct Port {
@@ -29,6 +30,8 @@ pub(crate) struct Port {
     pub(crate) table_size: Option<u16>,
     /// Times that the SA has forgotten this port's memberships.
     pub(crate) resets: u64,
+    pub(crate) results: RequestResults,
+    pub(crate) join_latency: Latencies,
     surveyed: bool,
     pub(crate) crowding: Crowding,
 }
@@ -42,6 +45,8 @@ impl Port {
             sendonly_supported: None,
             table_size: None,
             resets: 0,
+            results: RequestResults::default(),
+            join_latency: Latencies::default(),
             surveyed: false,
             crowding: Crowding::default(),
         }
@@ -104,6 +109,34 @@ impl Port {
         }
     }
 
+    pub(crate) fn count_reply(&mut self, reply: &Reply) {
+        *match reply {
+            Reply::Refused(SaStatus::NO_RECORDS) => &mut self.results.not_found,
+            Reply::Refused(_) => &mut self.results.refused,
+            _ => &mut self.results.succeeded,
+        } += 1;
+    }
+
+    /// Notes the outcome of a hold, before its job is finished.
+    pub(crate) fn count_hold(
+        &mut self,
+        job: Job,
+        outcome: Result<Mlid, HoldError>,
+        shared: &mut Shared,
+    ) {
+        match outcome {
+            Ok(_) => {
+                self.results.succeeded += 1;
+                if let Some(started) = self.scheduler.started_at(job) {
+                    self.join_latency.record(shared.now - started);
+                }
+            }
+            Err(HoldError::Refused) => self.results.refused += 1,
+            Err(_) => return self.results.unanswered += 1,
+        }
+        self.scheduler.note_progress(shared);
+    }
+
     /// Notes that the SA answered something. True if that ends a silence.
     pub(crate) fn heard_from_sa(&mut self, shared: &mut Shared) -> bool {
         let back = self.scheduler.heard_from_sa(shared);
@@ -126,6 +159,7 @@ impl Port {
 
     /// Queues an overdue job again. False if it is given up instead.
     pub(crate) fn retry(&mut self, job: Job, shared: &mut Shared) -> bool {
+        self.results.unanswered += u64::from(matches!(job, Job::Ask(_)));
         self.scheduler.retry(job, shared)
     }
 

@@ -18,14 +18,20 @@ pub(crate) enum Lane {
 }
 
 #[derive(Debug, Default)]
+struct Jobs {
+    waiting: VecDeque<Job>,
+    newest_next: bool,
+}
+
+#[derive(Debug, Default)]
 pub(super) struct FairQueue {
-    lanes: BTreeMap<Lane, VecDeque<Job>>,
+    lanes: BTreeMap<Lane, Jobs>,
     turns: VecDeque<Lane>,
 }
 
 impl FairQueue {
     pub(super) fn push(&mut self, lane: Lane, job: Job) {
-        let jobs = self.lanes.entry(lane).or_default();
+        let jobs = &mut self.lanes.entry(lane).or_default().waiting;
         if jobs.is_empty() {
             self.turns.push_back(lane);
         }
@@ -37,8 +43,14 @@ impl FairQueue {
         let turn = self.turns.iter().position(|lane| may_go(*lane))?;
         let lane = self.turns.remove(turn)?;
         let jobs = self.lanes.get_mut(&lane)?;
-        let job = jobs.pop_front()?;
-        if jobs.is_empty() {
+        // Every other turn goes to a user's newest job, so that a spray does not hold up what follows it.
+        let job = if jobs.newest_next {
+            jobs.waiting.pop_back()
+        } else {
+            jobs.waiting.pop_front()
+        }?;
+        jobs.newest_next = matches!(lane, Lane::User(_)) && !jobs.newest_next;
+        if jobs.waiting.is_empty() {
             self.lanes.remove(&lane);
         } else {
             self.turns.push_back(lane);

@@ -1,7 +1,7 @@
 //! Everything that a port sends to the SA passes here: bounded, in turn, and retried with backoff.
 
 use std::collections::HashMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ibmcast_proto::{Gid, Mgid, Request};
 
@@ -46,7 +46,8 @@ impl Job {
 struct Progress {
     lane: Lane,
     attempts: Backoff,
-    in_flight: bool,
+    /// When it was sent, while it is in flight.
+    sent: Option<Instant>,
 }
 
 #[derive(Debug)]
@@ -89,6 +90,10 @@ impl Scheduler {
         self.started
     }
 
+    pub(super) fn started_at(&self, job: Job) -> Option<Instant> {
+        self.jobs.get(&job)?.sent
+    }
+
     pub(crate) fn backlog(&self) -> usize {
         self.jobs.len() - self.in_flight
     }
@@ -97,7 +102,7 @@ impl Scheduler {
     pub(crate) fn submit(&mut self, lane: Lane, job: Job) {
         match self.jobs.get_mut(&job) {
             Some(progress) if progress.lane == lane => return,
-            Some(progress) if progress.in_flight => {
+            Some(progress) if progress.sent.is_some() => {
                 progress.lane = progress.lane.min(lane);
                 return;
             }
@@ -109,7 +114,7 @@ impl Scheduler {
                     Progress {
                         lane,
                         attempts,
-                        in_flight: false,
+                        sent: None,
                     },
                 );
             }
@@ -135,7 +140,7 @@ impl Scheduler {
             if self
                 .jobs
                 .get(&job)
-                .is_some_and(|progress| !progress.in_flight)
+                .is_some_and(|progress| progress.sent.is_none())
             {
                 self.allowance.spend(shared.now);
                 self.started += 1;
@@ -144,6 +149,13 @@ impl Scheduler {
             }
         }
         None
+    }
+
+    /// Accounts for a job that is done at once.
+    pub(crate) fn jump_queue(&mut self, job: Job, shared: &mut Shared) {
+        self.finish(job, shared);
+        self.allowance.spend(shared.now);
+        self.started += 1;
     }
 
     fn launch(&mut self, job: Job, shared: &mut Shared) {
@@ -161,7 +173,7 @@ impl Scheduler {
             (_, Some(pause)) => pause.next(SILENCE, LONGEST_RETRY),
             (_, None) => progress.attempts.next(FIRST_RETRY, LONGEST_RETRY),
         };
-        progress.in_flight = true;
+        progress.sent = Some(shared.now);
         self.in_flight += 1;
         let overdue = shared.within(patience);
         shared
@@ -176,12 +188,12 @@ impl Scheduler {
     }
 
     fn land(&mut self, job: Job, shared: &mut Shared) {
-        if let Some(progress) = self
+        if self
             .jobs
             .get_mut(&job)
-            .filter(|progress| progress.in_flight)
+            .and_then(|progress| progress.sent.take())
+            .is_some()
         {
-            progress.in_flight = false;
             self.in_flight -= 1;
             self.expected_answers -= usize::from(!job.is_optional());
             shared.timers.stop(self.timer(PortTimer::Overdue(job)));
@@ -213,7 +225,7 @@ impl Scheduler {
     }
 
     /// Puts off the verdict of silence. It cannot end one: the kernel answers some holds itself.
-    pub(crate) fn note_progress(&mut self, shared: &mut Shared) {
+    pub(super) fn note_progress(&mut self, shared: &mut Shared) {
         if self.expected_answers > 0 {
             shared
                 .timers
