@@ -1,0 +1,117 @@
+//! OpenSM's multicast records, quirks included.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ibmcast_proto::{Mgid, Mlid, SaStatus};
+
+/// The JoinState bit of a full member.
+pub const FULL: u8 = 1;
+/// The JoinState bit of a sendonly full member.
+pub const SENDONLY: u8 = 8;
+
+#[derive(Debug, Clone)]
+struct Group {
+    mlid: Mlid,
+    members: BTreeMap<usize, u8>,
+    /// OpenSM counts these apart from the list, and deletes the group when the count reaches zero.
+    full_members: usize,
+}
+
+/// The SA's records.
+#[derive(Debug, Clone)]
+pub struct Sm {
+    groups: BTreeMap<Mgid, Group>,
+    free: BTreeSet<Mlid>,
+    /// Times that a sole member was dropped on its way from both bits to the sendonly one.
+    pub leaks: usize,
+}
+
+impl Sm {
+    /// An SM with no groups and so many MLIDs.
+    pub fn new(capacity: u16) -> Self {
+        let free = (0..capacity)
+            .filter_map(|index| Mlid::new(0xc000 + index))
+            .collect();
+        Self {
+            groups: BTreeMap::new(),
+            free,
+            leaks: 0,
+        }
+    }
+
+    /// Joins, creating the group with the `wanted` MLID if that is free and else with the lowest.
+    /// Returns the MLID and all the port's bits.
+    pub fn set(
+        &mut self,
+        port: usize,
+        mgid: Mgid,
+        bits: u8,
+        wanted: Option<Mlid>,
+    ) -> Result<(Mlid, u8), SaStatus> {
+        if !self.groups.contains_key(&mgid) {
+            let mlid = wanted
+                .and_then(|mlid| self.free.take(&mlid))
+                .or_else(|| self.free.pop_first());
+            let mlid = mlid.ok_or(SaStatus::NO_RESOURCES)?;
+            self.groups.insert(
+                mgid,
+                Group {
+                    mlid,
+                    members: BTreeMap::new(),
+                    full_members: 0,
+                },
+            );
+        }
+        let group = self.groups.get_mut(&mgid).expect("just made");
+        let held = group.members.entry(port).or_default();
+        group.full_members += usize::from(*held == 0);
+        *held |= bits;
+        Ok((group.mlid, *held))
+    }
+
+    /// Leaves. False if the port does not have all of these bits.
+    pub fn delete(&mut self, port: usize, mgid: Mgid, bits: u8) -> bool {
+        let held = self.join_state(port, mgid);
+        let Some(group) = self.groups.get_mut(&mgid).filter(|_| held & bits == bits) else {
+            return false;
+        };
+        let left = held & !bits;
+        if left == 0 {
+            group.members.remove(&port);
+            group.full_members -= 1;
+        } else if left == SENDONLY && group.full_members == 1 {
+            group.members.remove(&port);
+            self.leaks += 1;
+        } else {
+            group.members.insert(port, left);
+        }
+        if group.full_members == 0 {
+            self.free.insert(group.mlid);
+            self.groups.remove(&mgid);
+        }
+        true
+    }
+
+    /// The group's MLID, if it exists.
+    pub fn mlid(&self, mgid: Mgid) -> Option<Mlid> {
+        self.groups.get(&mgid).map(|group| group.mlid)
+    }
+
+    /// The port's bits; 0 if it is no member.
+    pub fn join_state(&self, port: usize, mgid: Mgid) -> u8 {
+        self.groups
+            .get(&mgid)
+            .and_then(|group| group.members.get(&port))
+            .copied()
+            .unwrap_or(0)
+    }
+
+    /// The groups that the port is in.
+    pub fn memberships(&self, port: usize) -> impl Iterator<Item = (Mgid, Mlid)> {
+        let groups = self
+            .groups
+            .iter()
+            .filter(move |(_, group)| group.members.contains_key(&port));
+        groups.map(|(mgid, group)| (*mgid, group.mlid))
+    }
+}
