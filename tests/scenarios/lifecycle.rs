@@ -21,7 +21,8 @@ fn a_flow_runs_on_through_starts_kills_and_stops() {
     let lab = Lab::start();
     let untouched = traffic_control(&lab.host(1));
     let receiver = lab.host(2).listen(GROUP);
-    let flow = lab.host(1).send(GROUP).flow(millis(2));
+    let tcx = has_tcx();
+    let flow = lab.host(1).send(GROUP).flow(millis(5));
     for (number, signal) in [Signal::SIGKILL, Signal::SIGKILL, Signal::SIGTERM]
         .into_iter()
         .enumerate()
@@ -30,13 +31,12 @@ fn a_flow_runs_on_through_starts_kills_and_stops() {
         eventually(secs(5), "the flow is held", || {
             entry(&agent, GROUP)["held"] == "sendonly"
         });
-        assert_eq!(
-            lab.host(1)
-                .tc("filter show dev ib1 egress")
-                .matches("ibmcast")
-                .count(),
-            1
-        );
+        let filters = lab
+            .host(1)
+            .tc("filter show dev ib1 egress")
+            .matches("handle")
+            .count();
+        assert_eq!(filters, usize::from(!tcx));
 
         agent.signal(signal);
         assert_eq!(agent.wait(secs(5)).success(), signal == Signal::SIGTERM);
@@ -48,6 +48,27 @@ fn a_flow_runs_on_through_starts_kills_and_stops() {
     assert!(assert_whole(&receiver, flow.stop().sent).longest_gap < millis(50));
     assert_eq!(traffic_control(&lab.host(1)), untouched);
     assert!(!lab.host(1).ip("link show").contains("ibmcast"));
+}
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn a_dense_flow_loses_nothing_to_stops_and_restarts_and_the_last_stop_tidies_up() {
+    let lab = Lab::start();
+    let untouched = traffic_control(&lab.host(1));
+    let receiver = lab.host(2).listen(GROUP);
+    let mut agent = lab.host(1).agent(CREATE);
+    let flow = lab.host(1).send(GROUP).flow(millis(1) / 5);
+
+    for signal in [Signal::SIGTERM, Signal::SIGKILL, Signal::SIGTERM] {
+        sleep(millis(200));
+        agent.signal(signal);
+        agent.wait(secs(5));
+        agent = lab.host(1).agent(CREATE);
+    }
+
+    assert_whole(&receiver, flow.stop().sent);
+    assert!(agent.terminate().success());
+    assert_eq!(traffic_control(&lab.host(1)), untouched);
 }
 
 #[test]
@@ -140,31 +161,34 @@ fn it_may_start_before_the_adapter_the_sm_and_the_link() {
 #[test]
 #[ignore = "needs the lab: make test"]
 fn flows_resume_after_an_sm_restart_as_soon_as_with_the_kernel_alone() {
-    let lab = Lab::builder().hosts(5).start();
+    let lab = Lab::start();
+    let groups = [(1, "239.8.0.1"), (2, "239.8.0.2")];
+    let receivers = groups.map(|(_, group)| lab.host(3).listen(group));
+    let outages_of_a_restart = || {
+        let flows = groups.map(|(host, group)| lab.host(host).send(group).flow(millis(5)));
+        sleep(secs(1));
+        lab.sm.restart();
+        sleep(secs(30));
+        drop(flows);
+        receivers
+            .each_ref()
+            .map(|receiver| receiver.take_tally().longest_gap)
+    };
+    let alone = outages_of_a_restart();
+    let pins = pin("ib2", NTP, "sendonly") + &pin("ib2", GROUP_V6, "full");
     let agents = [
         lab.host(1).agent(CREATE),
-        lab.host(2).agent(
-            &(JOIN_EXISTING.to_owned()
-                + &pin("ib2", NTP, "sendonly")
-                + &pin("ib2", GROUP_V6, "full")),
-        ),
+        lab.host(2).agent(&format!("{JOIN_EXISTING}{pins}")),
     ];
-    let groups = [(1, "239.8.0.1"), (2, "239.8.0.2"), (3, "239.8.0.3")];
-    let receivers = groups.map(|(_, group)| lab.host(4).listen(group));
-    let flows = groups.map(|(host, group)| lab.host(host).send(group).flow(millis(5)));
-    sleep(secs(1));
 
-    lab.sm.restart();
-    sleep(secs(30));
+    let with_agents = outages_of_a_restart();
 
-    let sent = flows.map(|flow| flow.stop().sent);
-    let lost: Vec<_> = sent
-        .iter()
-        .zip(&receivers)
-        .map(|(sent, receiver)| sent - receiver.tally().received)
-        .collect();
-    // The flows are not in step, so one datagram more may fall into the same gap.
-    assert!(lost[0] <= lost[2] + 1 && lost[1] <= lost[2] + 1, "{lost:?}");
+    // An outage is measured in whole gaps of the flow.
+    let no_longer = |flow: usize| with_agents[flow] < alone[flow] + millis(6);
+    assert!(
+        no_longer(0) && no_longer(1),
+        "{with_agents:?}, alone {alone:?}"
+    );
     assert_eq!(entry(&agents[0], "239.8.0.1")["held"], "sendonly");
     assert_eq!(entry(&agents[1], "239.8.0.2")["held"], "sendonly");
     assert_eq!(lab.sa.members(mgid(NTP)), [(2, SENDONLY_FULL)]);

@@ -8,7 +8,7 @@ use crate::support::*;
 #[ignore = "needs the lab: make test"]
 fn three_hosts_spraying_leave_the_reserve_free_and_creation_resumes_later() {
     let lab = Lab::start();
-    let _agents = [1, 2, 3].map(|host| lab.host(host).agent(""));
+    let _agents = [0, 1, 2, 3].map(|host| lab.host(host).agent(""));
 
     let sprays = [1, 2, 3].map(|host| {
         lab.host(host)

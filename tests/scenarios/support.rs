@@ -99,3 +99,20 @@ pub(crate) fn busiest(times: &[Duration], window: Duration) -> usize {
     };
     times.iter().enumerate().map(within).max().unwrap_or(0)
 }
+
+/// Runs `work` on a thread that has this user's identity and no privileges.
+pub(crate) fn as_user<T: Send>(uid: u32, work: impl FnOnce() -> T + Send) -> T {
+    std::thread::scope(|scope| {
+        let worker = scope.spawn(|| {
+            rustix::thread::set_thread_uid(rustix::thread::Uid::from_raw(uid)).unwrap();
+            work()
+        });
+        worker.join().unwrap()
+    })
+}
+
+/// Whether the guest's kernel attaches the gate through tcx, where `tc` neither sees nor touches it.
+pub(crate) fn has_tcx() -> bool {
+    let symbols = std::fs::read("/proc/kallsyms").unwrap();
+    String::from_utf8_lossy(&symbols).contains(" tcx_link_attach")
+}

@@ -5,6 +5,7 @@
 //! crates. Anything that goes wrong panics, which fails the scenario. `docs/lab.md` is the manual.
 
 mod agent;
+mod bpf;
 mod clock;
 mod datagram;
 mod fabric;
@@ -22,6 +23,7 @@ mod umad;
 mod wire;
 
 pub use agent::{Agent, AgentBuilder};
+pub use bpf::bpf_map_entries;
 pub use clock::{eventually, millis, now, secs, sleep};
 pub use fabric::{Fabric, Garble};
 pub use host::{ChildBy, Host};

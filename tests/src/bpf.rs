@@ -1,0 +1,56 @@
+//! Counting what a process keeps in eBPF hash maps.
+#![allow(unsafe_code)]
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+
+const GET_NEXT_KEY: libc::c_long = 4;
+const GET_FD_BY_ID: libc::c_long = 14;
+const HASH_MAP: u64 = 1;
+
+/// The number of entries in all the hash maps that the process has open.
+pub fn bpf_map_entries(pid: u32) -> usize {
+    let descriptors = fs::read_dir(format!("/proc/{pid}/fdinfo")).expect("listing descriptors");
+    let maps = descriptors.flatten().filter_map(|descriptor| {
+        let about = fs::read_to_string(descriptor.path()).ok()?;
+        let field = |name| {
+            about
+                .lines()
+                .find_map(|line| line.strip_prefix(name)?.trim().parse::<u64>().ok())
+        };
+        field("map_id:").filter(|_| field("map_type:") == Some(HASH_MAP))
+    });
+    maps.collect::<BTreeSet<_>>().into_iter().map(entries).sum()
+}
+
+fn entries(id: u64) -> usize {
+    // SAFETY: this command takes no pointer, and returns a new descriptor.
+    let map = unsafe {
+        let map = bpf(GET_FD_BY_ID, [id, 0, 0]);
+        assert!(map >= 0, "opening map {id}");
+        OwnedFd::from_raw_fd(map as i32)
+    };
+    let mut key = [0_u8; 512];
+    let (key, mut previous, mut count) = (key.as_mut_ptr() as u64, 0, 0);
+    // SAFETY: no key is longer than the 512 bytes that both pointers name, or the first is null.
+    while unsafe { bpf(GET_NEXT_KEY, [map.as_raw_fd() as u64, previous, key]) } == 0 {
+        previous = key;
+        count += 1;
+    }
+    count
+}
+
+/// # Safety
+/// Any pointer among the `attributes` must be valid for the command.
+unsafe fn bpf(command: libc::c_long, attributes: [u64; 3]) -> libc::c_long {
+    // SAFETY: the attributes are live for the call, and the caller vouches for what they point to.
+    unsafe {
+        libc::syscall(
+            libc::SYS_bpf,
+            command,
+            attributes.as_ptr(),
+            size_of_val(&attributes),
+        )
+    }
+}
