@@ -3,7 +3,9 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use crate::commands::{config, pin, reload, run, status, wait, watch};
+use crate::commands::{
+    config, doctor, explain, partitions, pin, ping, reload, run, status, wait, watch,
+};
 use crate::exit::Exit;
 
 /// Decides which IPoIB multicast groups this node's senders may create, joins them at the subnet
@@ -43,6 +45,15 @@ enum Command {
     /// Hold groups for a job; such pins outlast a restart of the daemon, not a reboot
     #[command(subcommand)]
     Pin(pin::PinCommand),
+    /// Check this node against the SA, with or without a daemon; changes nothing
+    Doctor(doctor::Arguments),
+    /// Turn a log, an MGID, a group address, a mask or an error code into causes and fixes
+    Explain(explain::Arguments),
+    /// Check OpenSM's partitions.conf, or write the lines that would define this node's groups
+    #[command(subcommand)]
+    Partitions(partitions::PartitionsCommand),
+    /// Run on several nodes at once: who hears whom by multicast, beside unicast
+    Ping(ping::Arguments),
 }
 
 impl Cli {
@@ -56,6 +67,10 @@ impl Cli {
             Command::Config(command) => config::run(&command, settings, out).map(|()| Exit::Fine),
             Command::Reload => reload::run(socket, out),
             Command::Pin(command) => pin::run(command, socket, out),
+            Command::Doctor(arguments) => doctor::run(&arguments, socket, settings, out),
+            Command::Explain(arguments) => explain::run(&arguments, out),
+            Command::Partitions(command) => partitions::run(&command, socket, settings, out),
+            Command::Ping(arguments) => ping::run(&arguments, out),
         }
     }
 }

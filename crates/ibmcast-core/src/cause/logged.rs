@@ -187,6 +187,7 @@ fn missing_group(detail: Option<Detail>, group: Option<Mgid>) -> Explanation {
             return Noise.says("no-neighbour", format!("{story}. No host has the solicited IPv6 address: harmless"));
         }
         _ if group.is_some_and(|group| !group.is_ipoib()) => Warning.says("missing-rdma-group", format!("an RDMA program expects {} to exist; its join {lacks}, so it could not create the group", named(group))),
+        _ if group.is_none() => Advice.says("sender-cannot-create", format!("{story}. That is an outage for a broadcast group (::ffff:ffff), noise for ::16 and ::2, and otherwise only a load on the SM")),
         _ => Advice.says("sender-cannot-create", format!("{story}. No receiver misses anything, but each try costs the SM a request and a log line")),
     };
     let stop = "or stop the sender, which `ibmcast status` on its node names";
@@ -215,7 +216,7 @@ fn define_group(group: Option<Mgid>) -> String {
         mgid.scope()
     );
     format!(
-        "{pin}\nor {}; repeat the partition's own flags before the colon",
+        "{pin}\nor {}; repeat any flags that the partition has before the colon, and TClass after the MGID",
         add_to_partitions(line)
     )
 }

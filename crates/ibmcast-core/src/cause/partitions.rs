@@ -67,6 +67,7 @@ pub enum Lint {
     GeneratedPKey(PKey),
     NoMembers(PKey),
     NoFullMember(PKey),
+    SmLimited,
     NoIpoib(PKey),
 }
 
@@ -158,6 +159,9 @@ impl Lint {
             Self::NoFullMember(pkey) => Warning
                 .says("no-full-member", format!("no host is a full member of {}, and limited members cannot reach each other", partition_name(*pkey)))
                 .fixed_by("write `=full` after its members; limited is the default"),
+            Self::SmLimited => Outage
+                .says("sm-limited", "every port, the SM's too, is a limited member of the default partition, so no host can reach the SA")
+                .fixed_by("write `ALL=full`, or end the members with `SELF=full`"),
             Self::NoIpoib(pkey) => (if *pkey == PKey(0x7fff) { Warning } else { Advice })
                 .says("no-broadcast-group", format!("{} has no broadcast group, so an IPoIB interface on it gets no carrier", partition_name(*pkey)))
                 .fixed_by(format!("if it is to carry IP, write `{}, ipoib : ALL=full ;`", partition_header(*pkey))),

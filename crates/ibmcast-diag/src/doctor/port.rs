@@ -71,7 +71,7 @@ pub(super) fn check(port: &Port, report: &mut Report) -> bool {
             .map(|mtu| format!(", MTU {mtu}"))
             .unwrap_or_default();
         let errors = if port.counters.is_empty() {
-            "it has no error counters"
+            "its error counters cannot be read here"
         } else {
             "no errors to speak of"
         };

@@ -102,9 +102,9 @@ impl LogReader {
         }
     }
 
-    /// Whether any line so far was one that this knows.
-    pub fn has_explained_any(&self) -> bool {
-        self.lines.explained > 0
+    /// The number of lines so far that were understood.
+    pub fn explained(&self) -> u64 {
+        self.lines.explained
     }
 
     fn note(&mut self, reading: Reading<'_>, line: Line<'_>) {

@@ -241,10 +241,7 @@ impl Reader {
         };
         let stated = item.value.as_deref().map(|word| {
             is_full(word).unwrap_or_else(|| {
-                self.findings.add(&match word.ends_with('\r') {
-                    true => Lint::CarriageReturn,
-                    false => Lint::UnknownMembership(excerpt(word)),
-                });
+                self.findings.add(&Lint::UnknownMembership(excerpt(word)));
                 false
             })
         });

@@ -25,7 +25,7 @@ struct Partition {
     line: Option<usize>,
     has_members: bool,
     has_full_host: bool,
-    /// The SM is named as its one full member, which is how a partition is kept for management.
+    /// With no other full member, this is how a partition is kept for management.
     has_full_manager: bool,
 }
 
@@ -39,13 +39,14 @@ pub(super) struct Subnet {
 }
 
 impl Subnet {
-    /// Before any file, every port is a limited member of the default partition.
+    /// Before any file, the SM is a full member of the default partition, and the rest limited.
     pub(super) fn new() -> Self {
         Self {
             partitions: [(
                 DEFAULT,
                 Partition {
                     has_members: true,
+                    has_full_manager: true,
                     ..Partition::default()
                 },
             )]
@@ -88,9 +89,11 @@ impl Subnet {
         let partition = self.partitions.entry(pkey).or_default();
         partition.has_members |= members != Members::Nobody;
         match members {
-            Members::AllHosts => partition.has_full_host = full,
+            Members::AllHosts => {
+                (partition.has_full_host, partition.has_full_manager) = (full, full)
+            }
             Members::OneHost => partition.has_full_host |= full,
-            Members::Manager => partition.has_full_manager |= full,
+            Members::Manager => partition.has_full_manager = full,
             Members::Nobody | Members::Switches => {}
         }
     }
@@ -182,11 +185,14 @@ impl Subnet {
     pub(super) fn into_groups(self, findings: &mut Findings) -> Vec<DefinedGroup> {
         for (&pkey, partition) in &self.partitions {
             findings.line = partition.line;
-            if !partition.has_members {
+            let has_full_member = partition.has_full_host || partition.has_full_manager;
+            if pkey == DEFAULT && !has_full_member {
+                findings.add(&Lint::SmLimited);
+            } else if !partition.has_members {
                 findings.add(&Lint::NoMembers(pkey));
             } else if !self.groups.contains_key(&Mgid::broadcast_of(pkey)) {
                 findings.add(&Lint::NoIpoib(pkey));
-            } else if !partition.has_full_host && !partition.has_full_manager {
+            } else if !has_full_member {
                 findings.add(&Lint::NoFullMember(pkey));
             }
         }

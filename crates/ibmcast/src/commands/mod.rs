@@ -1,7 +1,13 @@
 //! One module for each command.
 
 pub(crate) mod config;
+pub(crate) mod doctor;
+pub(crate) mod explain;
+mod findings;
+mod input;
+pub(crate) mod partitions;
 pub(crate) mod pin;
+pub(crate) mod ping;
 pub(crate) mod reload;
 pub(crate) mod run;
 pub(crate) mod status;

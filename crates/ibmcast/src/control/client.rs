@@ -64,7 +64,11 @@ impl Client {
     }
 
     pub(crate) fn status(socket: &Path) -> Result<Status, Failure> {
-        let mut client = Self::ask(socket, &Request::Status)?;
+        Self::status_within(socket, PATIENCE)
+    }
+
+    pub(crate) fn status_within(socket: &Path, patience: Duration) -> Result<Status, Failure> {
+        let mut client = Self::send(socket, &Request::Status, Some(patience))?;
         let Response::Status(mut status) = client.receive()? else {
             return Err(Self::misunderstood());
         };

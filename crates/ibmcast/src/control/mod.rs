@@ -6,6 +6,7 @@ mod snapshot;
 
 use ibmcast_core::status::{GroupStatus, Status};
 use ibmcast_core::{PinSelector, RuntimePin};
+use ibmcast_diag::doctor::Report;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use client::Client;
@@ -20,6 +21,8 @@ pub(crate) enum Request {
     Readiness,
     Status,
     Watch,
+    /// For one interface, or for all.
+    Doctor(Option<String>),
     ListPins,
     Reload,
     AddPin(RuntimePin),
@@ -37,6 +40,7 @@ pub(crate) enum Response {
     End,
     Change(Change),
     Missed(u64),
+    Report(Report),
     Pins(Vec<RuntimePin>),
     Reloaded {
         notes: Vec<String>,

@@ -19,6 +19,7 @@ use tokio::sync::{broadcast, mpsc, oneshot};
 use tokio::time::timeout;
 
 use super::{Request, Response, Snapshot};
+use crate::commands::doctor::Examiner;
 use crate::daemon::SettingsSource;
 use crate::report::Change;
 
@@ -57,6 +58,7 @@ struct Server {
     calls: mpsc::Sender<Call>,
     changes: broadcast::Sender<Change>,
     source: SettingsSource,
+    examiner: Examiner,
 }
 
 impl Listener {
@@ -75,6 +77,7 @@ impl Listener {
                 calls,
                 changes,
                 source,
+                examiner: Examiner::default(),
             }),
         ));
         Ok(Self {
@@ -180,6 +183,7 @@ impl Connection {
         let response = match request {
             Request::Status | Request::Watch => return self.send_status(server).await,
             Request::Readiness => server.call(Call::Readiness).await?,
+            Request::Doctor(only) => server.examiner.answer(only, &server.source).await,
             _ if self.user != ROOT => Response::Refused("only root may do this".into()),
             Request::ListPins => server.call(Call::ListPins).await?,
             Request::AddPin(pin) => server.call(|answer| Call::AddPin(pin, answer)).await?,

@@ -1,0 +1,208 @@
+//! Takes a snapshot of this node. It only reads, and sends the SA nothing but questions.
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::time::Duration;
+use std::{fs, io, thread};
+
+use ibmcast_core::Link;
+use ibmcast_core::cause::NodeCause;
+use ibmcast_core::settings::Settings;
+use ibmcast_diag::doctor::{Answers, Interface, LinkState, Port, Snapshot};
+use ibmcast_net::{GroupLists, Netlink};
+use ibmcast_proto::{Gid, Request};
+use ibmcast_rdma::{Error, Holds, PortName, PortWatcher, SaClient};
+
+/// For each of the two rounds of questions. With the rest, a silent SA and a hung daemon together
+/// stay under ten seconds.
+const SA_PATIENCE: Duration = Duration::from_millis(2500);
+pub(super) const DAEMON_PATIENCE: Duration = Duration::from_secs(2);
+/// A join that was on its way at the first round is over by the second.
+const JOIN_TIME: Duration = Duration::from_millis(300);
+
+/// The SA is asked only from the ports of the interface or bond named `only`, if one is.
+pub(super) fn examine(settings: &Settings, only: Option<&str>) -> anyhow::Result<Snapshot> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
+    let links = runtime.block_on(async { Netlink::connect()?.ipoib_links().await })?;
+    let lists = GroupLists::read();
+    let mut by_port: BTreeMap<Gid, Vec<Interface>> = BTreeMap::new();
+    for link in links {
+        by_port
+            .entry(link.port)
+            .or_default()
+            .push(interface(link, &lists, settings));
+    }
+    let software = if by_port.is_empty() {
+        Some(why_no_interface())
+    } else {
+        Holds::open().err().map(cause_of)
+    };
+    let pinned_interfaces = settings.pinned_interfaces().map(str::to_owned).collect();
+    let mut snapshot = Snapshot {
+        software: Vec::from_iter(software),
+        ports: Vec::new(),
+        pinned_interfaces,
+    };
+    let mut names = Vec::new();
+    for (gid, interfaces) in by_port {
+        match PortName::find(gid) {
+            Ok(name) => {
+                snapshot.ports.push(port(&name, interfaces));
+                names.push(name);
+            }
+            Err(error) => snapshot.software.push(cause_of(error)),
+        }
+    }
+    // Side by side, so that several silent ports take no longer than one.
+    thread::scope(|scope| {
+        for (port, name) in snapshot.ports.iter_mut().zip(&names) {
+            if only.is_none_or(|only| {
+                port.interfaces
+                    .iter()
+                    .any(|interface| interface.answers_to(only))
+            }) {
+                scope.spawn(move || {
+                    let missing = ask(port, name).err().map(cause_of);
+                    port.software.extend(missing);
+                });
+            }
+        }
+    });
+    // A group that was left meanwhile is rightly missing at the SA.
+    let lists = GroupLists::read();
+    for interface in snapshot
+        .ports
+        .iter_mut()
+        .flat_map(|port| &mut port.interfaces)
+    {
+        let index = interface.link.index;
+        interface
+            .listed
+            .retain(|&group| lists.link.contains(&(index, group)));
+        interface
+            .ip_groups
+            .retain(|&address| lists.ip.contains(&(index, address)));
+    }
+    Ok(snapshot)
+}
+
+fn why_no_interface() -> NodeCause {
+    if !fs::read_dir("/sys/class/infiniband").is_ok_and(|mut adapters| adapters.next().is_some()) {
+        NodeCause::NoAdapter
+    } else if !Path::new("/sys/module/ib_ipoib").exists() {
+        NodeCause::ModuleMissing("ib_ipoib")
+    } else {
+        NodeCause::NoInterface
+    }
+}
+
+fn cause_of(error: Error) -> NodeCause {
+    match error {
+        Error::Module(module) => NodeCause::ModuleMissing(module),
+        Error::Device { reason, .. }
+            if reason.kind() == io::ErrorKind::PermissionDenied
+                && !nix::unistd::geteuid().is_root() =>
+        {
+            NodeCause::NotRoot
+        }
+        Error::Device { path, reason } => NodeCause::DeviceMissing {
+            path: path.display().to_string(),
+            reason: reason.to_string(),
+        },
+        Error::Library(library) => NodeCause::LibraryMissing(library),
+        Error::Provider(adapter) => NodeCause::ProviderMissing(adapter),
+        other => NodeCause::AdapterUnusable(other.to_string()),
+    }
+}
+
+fn interface(link: Link, lists: &GroupLists, settings: &Settings) -> Interface {
+    let number = |name| -> Option<u64> {
+        fs::read_to_string(format!("/sys/class/net/{}/{name}", link.name))
+            .ok()?
+            .trim()
+            .parse()
+            .ok()
+    };
+    Interface {
+        mtu: number("mtu")
+            .and_then(|mtu| mtu.try_into().ok())
+            .unwrap_or(0),
+        failed_sends: number("statistics/tx_errors").unwrap_or(0),
+        ip_groups: lists
+            .ip
+            .iter()
+            .filter(|(index, _)| *index == link.index)
+            .map(|(_, address)| *address)
+            .collect(),
+        listed: lists
+            .link
+            .iter()
+            .filter(|(index, _)| *index == link.index)
+            .map(|(_, group)| *group)
+            .collect(),
+        settings: settings.for_interface(&link.name, link.bond.as_deref()),
+        link,
+    }
+}
+
+fn port(name: &PortName, interfaces: Vec<Interface>) -> Port {
+    const OTHERS_READ_WRITE: u32 = 0o006;
+    let (adapter, number) = name.parts();
+    let is_closed = |path: &Path| {
+        fs::metadata(path)
+            .is_ok_and(|file| file.permissions().mode() & OTHERS_READ_WRITE != OTHERS_READ_WRITE)
+    };
+    let closed = name
+        .shared_device_files()
+        .into_iter()
+        .filter(|path| is_closed(path));
+    Port {
+        adapter: adapter.to_owned(),
+        number,
+        software: closed
+            .map(|path| NodeCause::DeviceForRootOnly(path.display().to_string()))
+            .collect(),
+        state: match name.is_linked_and_active() {
+            (_, true) => LinkState::Active,
+            (true, false) => LinkState::Waiting,
+            (false, false) => LinkState::Down,
+        },
+        rate: name.rate(),
+        mtu: None,
+        pkeys: Vec::new(),
+        counters: Port::ERROR_COUNTERS
+            .iter()
+            .filter_map(|&(counter, _)| Some((counter, name.counter(counter)?)))
+            .collect(),
+        answers: None,
+        interfaces,
+    }
+}
+
+fn ask(port: &mut Port, name: &PortName) -> Result<(), Error> {
+    let details = PortWatcher::open(name)?.query()?;
+    port.mtu = Some(details.mtu);
+    port.pkeys.clone_from(&details.state.pkeys);
+    let mut sa = SaClient::open(name)?;
+    if port.state != LinkState::Active {
+        return Ok(());
+    }
+    let mut answers = Answers(sa.ask_all(
+        port.first_questions(details.state.lid),
+        &details,
+        SA_PATIENCE,
+    ));
+    let further = port.further_questions(&answers);
+    if further
+        .iter()
+        .any(|question| matches!(question, Request::Membership(_)))
+    {
+        thread::sleep(JOIN_TIME);
+    }
+    answers.0.extend(sa.ask_all(further, &details, SA_PATIENCE));
+    port.answers = Some(answers);
+    Ok(())
+}

@@ -1,0 +1,42 @@
+//! The daemon's side of `doctor` for users who may not ask the SA themselves.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use ibmcast_diag::doctor::Snapshot;
+use tokio::sync::Mutex;
+
+use super::{examine, judge};
+use crate::control::Response;
+use crate::daemon::SettingsSource;
+
+/// A snapshot serves everyone for this long, so that no user can make the node flood the SA.
+const SHELF_LIFE: Duration = Duration::from_secs(5);
+
+/// Examines the node off the event loop, once at a time.
+#[derive(Debug, Default)]
+pub(crate) struct Examiner {
+    latest: Arc<Mutex<Option<(Instant, Snapshot)>>>,
+}
+
+impl Examiner {
+    pub(crate) async fn answer(&self, only: Option<String>, source: &SettingsSource) -> Response {
+        let mut latest = Arc::clone(&self.latest).lock_owned().await;
+        let source = source.clone();
+        let examining = tokio::task::spawn_blocking(move || -> anyhow::Result<Response> {
+            let (_, snapshot) = match latest
+                .take()
+                .filter(|(taken, _)| taken.elapsed() < SHELF_LIFE)
+            {
+                Some(fresh) => latest.insert(fresh),
+                None => {
+                    let snapshot = examine::examine(&source.load()?, None)?;
+                    latest.insert((Instant::now(), snapshot))
+                }
+            };
+            Ok(judge(snapshot, only.as_deref()).map_or_else(Response::Refused, Response::Report))
+        });
+        let outcome = examining.await.unwrap_or_else(|error| Err(error.into()));
+        outcome.unwrap_or_else(|error| Response::Failed(format!("{error:#}")))
+    }
+}
