@@ -119,6 +119,16 @@ fn the_link_and_the_sm_are_told_apart() {
     lab.fabric.refuse_sendonly_full(true);
     doctor.finds("warning", "no-sendonly-joins");
     lab.fabric.refuse_sendonly_full(false);
+    doctor.sees_vanish("no-sendonly-joins");
+
+    lab.host(1).link_down();
+    sleep(secs(1));
+    lab.sa.join(1, mgid(GROUP), join_state::FULL, mask::KERNEL);
+    lab.fabric.cap_groups_per_port(Some(1));
+    lab.host(1).link_up();
+    let finding = doctor.finds("outage", "no-carrier");
+    lab.fabric.cap_groups_per_port(None);
+    doctor.cures(&finding, "ip link");
 
     lab.fabric.ignore_table_queries(true);
     doctor.sees_vanish("sa-silent");
@@ -143,17 +153,19 @@ fn missing_software_is_named() {
     );
     host.run("chmod 600 /dev/infiniband/uverbs1");
     doctor.cures(&doctor.finds("warning", "device-permissions"), "chmod");
-    for (file, code) in [
-        ("/dev/infiniband/uverbs1", "device-missing"),
-        ("/etc/libibverbs.d/rxe.driver", "provider-missing"),
+    let library = host.run("find /usr/lib /lib -name libibumad.so.3");
+    for (files, severity, code) in [
+        ("/dev/infiniband/uverbs1", "outage", "device-missing"),
+        ("/etc/libibverbs.d/rxe.driver", "outage", "provider-missing"),
+        (&library.replace('\n', " "), "warning", "library-missing"),
     ] {
-        // The file comes back before anything can fail, since later scenarios need it.
-        let away = format!("{}/../away", file.rsplit_once('/').unwrap().0);
-        let output = host.try_run(&format!(
-            "mv {file} {away}; ibmcast doctor; mv {away} {file}"
-        ));
+        // The files come back before anything can fail, since later scenarios need them.
+        let each =
+            |action| format!("for file in {files}; do away=${{file%/*}}/../away; {action}; done");
+        let (hide, restore) = (each("mv $file $away"), each("mv $away $file"));
+        let output = host.try_run(&format!("{hide}; ibmcast doctor; {restore}"));
         assert!(
-            output.stdout.starts_with("outage") && output.stdout.contains(code),
+            output.stdout.starts_with(severity) && output.stdout.contains(code),
             "{output:?}"
         );
         doctor.sees_vanish(code);

@@ -190,6 +190,8 @@ fn settings_are_compared_with_the_fabric() {
 
     fs::write(&path, pin("ib9", GROUP, "sendonly")).unwrap();
     doctor.finds("warning", "pin-without-interface");
+    fs::write(&path, "").unwrap();
+    doctor.sees_vanish("pin-without-interface");
     fs::write(&path, pin("ib1", "ff12:401b:8001::5", "sendonly")).unwrap();
     doctor.finds("outage", "pin-elsewhere");
     let settings = pin("ib1", "ff12:401b::5", "sendonly");
@@ -197,4 +199,18 @@ fn settings_are_compared_with_the_fabric() {
     doctor.finds("warning", "pin-not-held");
     let _agent = lab.host(1).agent(&settings);
     doctor.sees_vanish("pin-not-held");
+}
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn what_only_the_daemon_knows_is_added() {
+    let lab = Lab::builder().hosts(2).start();
+    let agent = lab.host(1).agent_with(CREATE).args(&["-o", "sl=3"]).start();
+
+    let report = succeed(&agent, &["doctor"]);
+
+    assert!(
+        report.contains("sl is 0, not 3 [values-inherited]"),
+        "{report}"
+    );
 }

@@ -9,11 +9,15 @@ use serde_json::Value;
 use crate::doctor_support::{ibmcast, json};
 use crate::support::*;
 
-/// Runs the same command on each host, starting each `stagger` after the one before.
+/// Runs the same command without root on each host, starting each `stagger` after the one before.
 fn ping_on(lab: &Lab, hosts: usize, stagger: Duration, arguments: &str) -> Vec<Output> {
     let run = |host: Host| {
         sleep(stagger * host.index() as u32);
-        ibmcast(host, &format!("ping {} {arguments}", host.interface()))
+        host.try_run(&format!(
+            "setpriv --reuid={} ibmcast ping {} {arguments}",
+            uid::ALICE,
+            host.interface()
+        ))
     };
     thread::scope(|scope| {
         let running: Vec<_> = (0..hosts)

@@ -203,7 +203,7 @@ impl NodeCause {
                 .fixed_by(rejoin(interface)),
             Self::MembershipLost { interface, group } => Outage
                 .says("membership-lost", format!("this node receives {}, but the SA does not have it as a member, so nothing arrives", group_name(*group)))
-                .fixed_by(format!("{}; the daemon repairs this by itself at its next audit", rejoin(interface))),
+                .fixed_by(format!("{}; the daemon repairs this by itself at its next audit\nif it comes back the SM refuses the join: run `ibmcast explain` on its log", rejoin(interface))),
             Self::MlidsLow { used, capacity, reserve, receivers, senders } => Warning
                 .says("mlids-low", format!("{used} of {capacity} MLIDs are in use, which reaches the last {reserve} that mlid_reserve leaves to receivers; this node receives {receivers} and only sends to {senders}"))
                 .fixed_by(FREE_MLIDS),
