@@ -3,10 +3,14 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use clap::CommandFactory;
+
 use crate::commands::{
-    config, doctor, explain, partitions, pin, ping, reload, run, status, wait, watch,
+    clean_up, config, doctor, explain, manuals, metrics, partitions, pin, ping, reload, run,
+    status, wait, watch,
 };
 use crate::exit::Exit;
+use crate::report::LogOptions;
 
 /// Decides which IPoIB multicast groups this node's senders may create, joins them at the subnet
 /// administrator, and keeps the node's memberships true.
@@ -54,6 +58,13 @@ enum Command {
     Partitions(partitions::PartitionsCommand),
     /// Run on several nodes at once: who hears whom by multicast, beside unicast
     Ping(ping::Arguments),
+    /// Print metrics in the Prometheus format, write them to a file, or serve them over HTTP
+    Metrics(metrics::Arguments),
+    /// Remove what a killed daemon left on the interfaces; the systemd unit does this by itself
+    CleanUp(LogOptions),
+    /// Write the man pages and the shell completions
+    #[command(hide = true)]
+    Manuals(manuals::Arguments),
 }
 
 impl Cli {
@@ -71,6 +82,9 @@ impl Cli {
             Command::Explain(arguments) => explain::run(&arguments, out),
             Command::Partitions(command) => partitions::run(&command, socket, settings, out),
             Command::Ping(arguments) => ping::run(&arguments, out),
+            Command::Metrics(arguments) => metrics::run(&arguments, socket, out),
+            Command::CleanUp(log) => clean_up::run(&log, socket),
+            Command::Manuals(arguments) => manuals::run(&arguments, Self::command()),
         }
     }
 }

@@ -5,6 +5,7 @@ mod commands;
 mod control;
 mod daemon;
 mod exit;
+mod metrics;
 mod output;
 mod report;
 mod settings_files;

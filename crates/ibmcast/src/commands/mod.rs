@@ -1,10 +1,13 @@
 //! One module for each command.
 
+pub(crate) mod clean_up;
 pub(crate) mod config;
 pub(crate) mod doctor;
 pub(crate) mod explain;
 mod findings;
 mod input;
+pub(crate) mod manuals;
+pub(crate) mod metrics;
 pub(crate) mod partitions;
 pub(crate) mod pin;
 pub(crate) mod ping;

@@ -6,15 +6,15 @@ use ibmcast_core::settings::Override;
 
 use crate::daemon::{self, SettingsSource};
 use crate::exit::Exit;
+use crate::report::{LogOptions, start_logging};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Arguments {
     /// Override a setting, everywhere or on one interface
     #[arg(short = 'o', long = "option", value_name = "[IFACE:]KEY=VALUE")]
     overrides: Vec<Override>,
-    /// Also log decisions about neighbour discovery, IGMP and MLD
-    #[arg(short, long)]
-    verbose: bool,
+    #[command(flatten)]
+    log: LogOptions,
 }
 
 pub(crate) fn run(
@@ -27,7 +27,7 @@ pub(crate) fn run(
         overrides: arguments.overrides,
     };
     let settings = source.load()?;
-    crate::report::start_logging(arguments.verbose);
+    start_logging(&arguments.log)?;
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;

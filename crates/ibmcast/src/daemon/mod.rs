@@ -3,11 +3,13 @@
 mod calls;
 mod fabric;
 mod interfaces;
+mod leftovers;
 mod network;
 mod perform;
 mod readable;
 mod saved;
 mod source;
+mod supervisor;
 
 use std::collections::{BTreeMap, HashMap};
 use std::future::poll_fn;
@@ -23,9 +25,11 @@ use tokio::sync::mpsc;
 
 use fabric::Fabric;
 use interfaces::Unmanaged;
+pub(crate) use leftovers::remove_leftovers;
 use network::Network;
 use saved::SavedFile;
 pub(crate) use source::SettingsSource;
+use supervisor::Supervisor;
 
 use crate::control::{Listener, Snapshots};
 use crate::report::{Attribution, Reporter};
@@ -98,12 +102,14 @@ async fn serve(
         reporter.info("there is no IPoIB interface; waiting for one (is there an adapter, and is ib_ipoib loaded?)");
     }
 
+    let mut supervisor = Supervisor::ready();
     let (mut stopping, mut exit_at) = (false, None);
     while exit_at.is_none_or(|at| Instant::now() < at) {
         let deadlines = [
             daemon.agent.poll_timeout(),
             daemon.network.next_lead_check(),
             daemon.resynchronise_at,
+            supervisor.deadline(),
             exit_at,
         ];
         tokio::select! {
@@ -116,11 +122,13 @@ async fn serve(
                 if std::mem::replace(&mut stopping, true) {
                     break;
                 }
+                supervisor.stopping();
                 reporter.info("stopping: handing over kept packets and leaving groups");
                 daemon.agent.handle_shutdown(Instant::now());
             }
         }
         daemon.run_timers().await;
+        supervisor.note_turn();
         exit_at = daemon
             .agent
             .has_stopped()

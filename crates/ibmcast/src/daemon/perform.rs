@@ -55,13 +55,7 @@ impl Daemon<'_> {
     /// Removes every gate, and what a killed daemon left on interfaces that this one does not manage.
     pub(super) async fn detach_all(&mut self) {
         let qdiscs = self.network.own_qdiscs.len();
-        for link in self.network.links().await.unwrap_or_default() {
-            match self.network.detach(link.index).await {
-            Ok(true) => {}
-            Ok(false) => self.reporter.info(format!("{}: an empty clsact qdisc stays, since deleting it would drop packets of this busy interface", link.name.escape_debug())),
-            Err(error) => self.reporter.warn(error),
-        }
-        }
+        self.network.detach_all(self.reporter).await;
         self.note_qdiscs(qdiscs);
     }
 

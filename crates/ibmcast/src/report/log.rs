@@ -1,10 +1,15 @@
 //! The log, kept under ten lines a second whatever the node's users do.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use anyhow::Context;
+use ibmcast_core::settings::printable;
 use ibmcast_core::{Notice, Severity, Subject};
 use tracing::Level;
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::prelude::*;
 
 use super::Change;
 
@@ -16,15 +21,41 @@ const WAITING: usize = 256;
 /// not push out other news.
 const WAITING_ALIKE: usize = 24;
 
-pub(crate) fn start_logging(verbose: bool) {
-    let level = if verbose { Level::DEBUG } else { Level::INFO };
-    let format = tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
-        .with_target(false);
-    format
-        .with_max_level(level)
-        .log_internal_errors(false)
-        .init();
+/// The journal gets a change's parts as fields. On standard error they would repeat the sentence.
+static WITH_FIELDS: AtomicBool = AtomicBool::new(false);
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct LogOptions {
+    /// Also log decisions about neighbour discovery, IGMP and MLD
+    #[arg(short, long)]
+    verbose: bool,
+    /// Log to systemd's journal, with IBMCAST_* fields, instead of to standard error
+    #[arg(long)]
+    journal: bool,
+}
+
+pub(crate) fn start_logging(options: &LogOptions) -> anyhow::Result<()> {
+    let level = match options.verbose {
+        true => LevelFilter::DEBUG,
+        false => LevelFilter::INFO,
+    };
+    if options.journal {
+        let journal = tracing_journald::layer().context("cannot reach the journal")?;
+        let journal = journal.with_field_prefix(Some("IBMCAST".into()));
+        WITH_FIELDS.store(true, Ordering::Relaxed);
+        tracing_subscriber::registry()
+            .with(journal)
+            .with(level)
+            .init();
+    } else {
+        tracing_subscriber::fmt()
+            .with_writer(std::io::stderr)
+            .with_target(false)
+            .with_max_level(level)
+            .log_internal_errors(false)
+            .init();
+    }
+    Ok(())
 }
 
 #[derive(Debug)]
@@ -75,6 +106,20 @@ impl Line {
 
     fn write(&self) {
         match self {
+            Self::Change(level, change) if WITH_FIELDS.load(Ordering::Relaxed) => {
+                let sender = change.sender.as_ref();
+                at_level!(
+                    *level,
+                    code = %change.why.code,
+                    place = printable(&change.place),
+                    group = change.group.map(tracing::field::display),
+                    sender_uid = sender.and_then(|sender| Some(sender.uid?.0)),
+                    sender_pid = sender.and_then(|sender| sender.pid),
+                    sender_process = sender.and_then(|sender| sender.process.as_deref().map(printable)),
+                    sender_cgroup = sender.and_then(|sender| sender.cgroup.as_deref().map(printable)),
+                    "{change}"
+                );
+            }
             Self::Change(level, change) => at_level!(*level, code = %change.why.code, "{change}"),
             Self::Text(level, text) => at_level!(*level, "{text}"),
         }
@@ -91,7 +136,7 @@ pub(super) struct PacedLog {
 
 impl PacedLog {
     pub(super) fn push(&mut self, line: Line) {
-        if line.level() > tracing::level_filters::LevelFilter::current() {
+        if line.level() > LevelFilter::current() {
             return;
         }
         let alike = self

@@ -15,8 +15,8 @@ use ibmcast_core::Notice;
 use tokio::sync::broadcast;
 
 pub(crate) use change::Change;
-pub(crate) use log::start_logging;
 use log::{Line, PacedLog};
+pub(crate) use log::{LogOptions, start_logging};
 pub(crate) use sender::Attribution;
 use sender::Finder;
 
