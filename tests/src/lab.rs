@@ -233,7 +233,9 @@ impl Lab {
         }
         let cleared = Output::of(&mut shell(&format!(
             "/bin/ip -all netns delete && rm -rf {SCRATCH} &&
-             find /sys/fs/cgroup -mindepth 1 -depth -type d | xargs -r rmdir"
+             if [ ! -d /run/systemd/system ]; then
+               find /sys/fs/cgroup -mindepth 1 -depth -type d | xargs -r rmdir
+             fi"
         )));
         if !cleared.success() {
             problems.push(format!("cannot clear up: {}", cleared.stderr));
