@@ -78,7 +78,7 @@ fn without_root_the_daemon_asks_and_cannot_be_made_to_flood() {
     );
 
     lab.sm.stop();
-    sleep(secs(5));
+    sleep(secs(30));
     let output = agent.cli_as(uid::ALICE, &["doctor"]);
     assert!(
         output.code == Some(1) && output.stdout.contains("[sa-silent]"),

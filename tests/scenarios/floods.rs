@@ -62,6 +62,28 @@ fn a_hundred_thousand_groups_and_two_floods() {
     assert!(agent.status()["interfaces"][0]["packets"]["overflowed"].as_u64() > Some(50_000));
 }
 
+#[test]
+#[ignore = "needs the lab: make test"]
+fn a_user_who_has_filled_the_tap_can_send_again_and_a_sprayed_group_serves_others() {
+    let lab = Lab::start();
+    let agent = lab.host(1).agent(JOIN_EXISTING);
+    let (first, sprayed) = (lab.host(2).listen(GROUP), lab.host(2).listen("239.121.6.1"));
+    sleep(secs(10));
+    agent.signal(Signal::SIGSTOP);
+    lab.host(1).send(NTP).uid(uid::ALICE).burst(10_000);
+    agent.signal(Signal::SIGCONT);
+    sleep(secs(1));
+
+    assert_eq!(agent.status()["flood_drops"], 10_000 - 8192);
+    lab.host(1).send(GROUP).uid(uid::ALICE).burst(10);
+    assert_whole(&first, 10);
+
+    lab.host(1).send("239.121.0.1").uid(uid::NOBODY).spray(2500);
+    assert_eq!(sprayed.tally().received, 0);
+    lab.host(1).send("239.121.6.1").uid(uid::BOB).burst(1);
+    sprayed.wait_for(2, secs(1));
+}
+
 fn peak_memory(agent: &Agent) -> u64 {
     let status = std::fs::read_to_string(format!("/proc/{}/status", agent.pid())).unwrap();
     let peak = status

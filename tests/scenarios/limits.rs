@@ -64,6 +64,8 @@ fn three_hosts_spraying_leave_the_reserve_free_and_creation_resumes_later() {
 #[ignore = "needs the lab: make test"]
 fn the_cap_counts_a_group_until_the_driver_has_let_go() {
     let lab = Lab::start();
+    // The kernel's router solicitations would take one of the five.
+    lab.host(1).sysctl("net.ipv6.conf.all.disable_ipv6", "1");
     let agent = lab
         .host(1)
         .agent("max_created_groups = 5\nsendonly_idle_timeout = \"10s\"");

@@ -65,6 +65,8 @@ pub enum HoldError {
     Refused,
     /// No answer came, so the SA may or may not have made the record.
     Unanswered,
+    /// The kernel will not send a sendonly join, since it takes the SM to have none.
+    Unsupported,
     /// The port was reset or the driver has left the broadcast group: no hold is any good.
     Voided,
 }

@@ -22,7 +22,7 @@ pub mod status;
 mod timers;
 
 pub use action::{Action, InterfaceAction};
-pub use agent::Agent;
+pub use agent::{Agent, StatusDraft};
 pub use cause::{Cause, Severity};
 pub use event::{Event, HoldError, InterfaceEvent};
 pub use link::{IfIndex, Link, PortState};

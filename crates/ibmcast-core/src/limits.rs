@@ -17,6 +17,8 @@ pub const KEPT_BYTES: usize = 32 << 20;
 pub const TRACKED_FLOWS: usize = 32_768;
 /// Flows of one user that may wait for a decision.
 pub const UNDECIDED_FLOWS: usize = 2048;
+/// One user's destinations that share an MGID, as IPv6 groups with the same low 80 bits do.
+pub const FLOWS_PER_GROUP: usize = 32;
 /// Pins added at run time.
 pub const RUNTIME_PINS: usize = 16_384;
 

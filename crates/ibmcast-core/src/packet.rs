@@ -13,6 +13,9 @@ pub struct Uid(pub u32);
 impl Uid {
     /// Stands for the kernel itself. No process can have this number.
     pub const KERNEL: Self = Self(u32::MAX);
+    /// Stands for the kernel's neighbour solicitations. Any user can cause them by the hundred, so they
+    /// have shares of their own.
+    pub(crate) const SOLICITATIONS: Self = Self(u32::MAX - 2);
 }
 
 /// What the gate tells flows apart by.

@@ -26,7 +26,9 @@ impl Shares {
 
     pub(crate) fn add(&mut self, user: Uid, amount: usize) {
         self.total += amount;
-        *self.by_user.entry(user).or_default() += amount;
+        if amount > 0 {
+            *self.by_user.entry(user).or_default() += amount;
+        }
     }
 
     pub(crate) fn remove(&mut self, user: Uid, amount: usize) {

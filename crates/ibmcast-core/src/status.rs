@@ -244,7 +244,7 @@ pub struct Sender {
 
 impl From<Uid> for Sender {
     fn from(uid: Uid) -> Self {
-        let uid = (uid != Uid::KERNEL).then_some(uid);
+        let uid = (uid != Uid::KERNEL && uid != Uid::SOLICITATIONS).then_some(uid);
         Self {
             uid,
             user: None,

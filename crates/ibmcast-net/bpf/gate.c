@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 /*
  * The gate: a tc egress program that passes, drops or diverts IP multicast ahead of the IPoIB
- * driver. It uses nothing that Linux 4.18 lacks.
+ * driver. It needs nothing that Linux 4.18 lacks.
  */
 #include <linux/bpf.h>
 #include <linux/if_ether.h>
@@ -68,34 +68,33 @@ MAP(alive, PROG_ARRAY, __u32, __u32, 1, 0);
 
 struct packet {
 	struct link_header link;
+	__u32 ip[5];		/* an IPv4 header, or the first half of an IPv6 one */
 	struct flow_key key;
 	bool is_report;		/* IGMP or MLD: the receivers may have changed */
 	__u32 uid;
+	__u32 frames;		/* that the tap will cut it into */
 };
 
-static __always_inline bool read_ipv4(struct __sk_buff *skb, struct packet *p)
+static __always_inline bool read_ipv4(struct packet *p)
 {
-	__u32 ip[5];
+	__u32 address = p->ip[4];
 
-	if (bpf_skb_load_bytes(skb, sizeof(p->link), ip, sizeof(ip)) ||
-	    !IN_MULTICAST(bpf_ntohl(ip[4])) ||
-	    p->link.group_bits != (ip[4] & bpf_htonl(0x0fffffff)))
+	if (!IN_MULTICAST(bpf_ntohl(address)) ||
+	    p->link.group_bits != (address & bpf_htonl(0x0fffffff)))
 		return false;
-	p->key.address[3] = ip[4];
-	p->key.control = p->is_report = ((__u8 *)ip)[9] == IPPROTO_IGMP;
+	p->key.address[3] = address;
+	p->key.control = p->is_report = ((__u8 *)p->ip)[9] == IPPROTO_IGMP;
 	return true;
 }
 
 static __always_inline bool read_ipv6(struct __sk_buff *skb, struct packet *p)
 {
-	__u32 ip[10], offset = sizeof(p->link) + sizeof(ip);
-	__u8 next, after[2];
+	__u32 offset = sizeof(p->link) + 40;
+	__u8 next = ((__u8 *)p->ip)[6], after[2];
 
-	if (bpf_skb_load_bytes(skb, sizeof(p->link), ip, sizeof(ip)) ||
-	    ((__u8 *)ip)[24] != 0xff || p->link.group_bits != ip[9])
+	if (bpf_skb_load_bytes(skb, offset - 16, p->key.address, 16) ||
+	    *(__u8 *)p->key.address != 0xff || p->link.group_bits != p->key.address[3])
 		return false;
-	__builtin_memcpy(p->key.address, &ip[6], sizeof(p->key.address));
-	next = ((__u8 *)ip)[6];
 	if (next == IPPROTO_HOPOPTS && !bpf_skb_load_bytes(skb, offset, after, sizeof(after))) {
 		next = after[0];
 		offset += (after[1] + 1) * 8;
@@ -110,11 +109,11 @@ static __always_inline bool read_ipv6(struct __sk_buff *skb, struct packet *p)
 /* False unless it is IP multicast behind the link header that we know. */
 static __always_inline bool read_packet(struct __sk_buff *skb, struct packet *p)
 {
-	if (bpf_skb_load_bytes(skb, 0, &p->link, sizeof(p->link)))
+	if (bpf_skb_load_bytes(skb, 0, p, sizeof(p->link) + sizeof(p->ip)))
 		return false;
 	p->key.ifindex = skb->ifindex;
 	if (p->link.ethertype == bpf_htons(ETH_P_IP))
-		return read_ipv4(skb, p);
+		return read_ipv4(p);
 	return p->link.ethertype == bpf_htons(ETH_P_IPV6) && read_ipv6(skb, p);
 }
 
@@ -153,7 +152,7 @@ static __always_inline bool spend_budget(struct __sk_buff *skb, struct packet *p
 	}
 	if (budget->spent >= USER_BUDGET)
 		return false;
-	__sync_fetch_and_add(&budget->spent, 1 + skb->len / 4096);
+	__sync_fetch_and_add(&budget->spent, p->frames + skb->len / 4096);
 	return true;
 }
 
@@ -248,9 +247,9 @@ static __always_inline int enforce(struct __sk_buff *skb, struct packet *p, stru
 	return DROP;
 }
 
-SEC("classifier") int ibmcast_gate(struct __sk_buff *skb)
+static __always_inline int gate(struct __sk_buff *skb, __u32 frames)
 {
-	struct packet p = {};
+	struct packet p = { .frames = frames };
 	__u32 zero = 0, *mode, *own;
 	struct daemon *d;
 	struct flow *flow;
@@ -285,6 +284,17 @@ SEC("classifier") int ibmcast_gate(struct __sk_buff *skb)
 	if (*mode == MODE_OBSERVING)
 		return observe(skb, &p, d, flow, quiet >= IDLE, now);
 	return enforce(skb, &p, d, flow, quiet >= IDLE, now);
+}
+
+SEC("classifier") int ibmcast_gate(struct __sk_buff *skb)
+{
+	return gate(skb, skb->gso_segs ?: 1);
+}
+
+/* Before Linux 5.1 the verifier does not know gso_segs. */
+SEC("classifier") int ibmcast_gate_4(struct __sk_buff *skb)
+{
+	return gate(skb, 1);
 }
 
 /* What is attached to the interface. It outlives a killed daemon, and then passes everything. */

@@ -53,9 +53,13 @@ impl Gate {
     pub fn load(loader: &mut Loader, tap: IfIndex) -> Result<Self, Error> {
         let mut programs = loader.load(OBJECT, LOAD)?;
         classifier(&mut programs, FILTER_NAME)?.load().step(LOAD)?;
-        classifier(&mut programs, "ibmcast_gate")?
-            .load()
-            .step(LOAD)?;
+        let gate_name = match classifier(&mut programs, "ibmcast_gate")?.load() {
+            Ok(()) => "ibmcast_gate",
+            Err(_) => classifier(&mut programs, "ibmcast_gate_4")?
+                .load()
+                .map(|()| "ibmcast_gate_4")
+                .step(LOAD)?,
+        };
 
         let Some(Map::ProgramArray(alive)) = programs.take_map("alive") else {
             return Err(Error::new(LOAD, "no map alive"));
@@ -66,11 +70,7 @@ impl Gate {
         };
         let mut alive = ProgramArray::try_from(Map::ProgramArray(alive)).step(LOAD)?;
         alive
-            .set(
-                0,
-                classifier(&mut programs, "ibmcast_gate")?.fd().step(LOAD)?,
-                0,
-            )
+            .set(0, classifier(&mut programs, gate_name)?.fd().step(LOAD)?, 0)
             .step(LOAD)?;
 
         let mut gate = Self {

@@ -180,8 +180,9 @@ impl Holds {
         // the token is never dereferenced.
         if unsafe { sys::rdma_join_multicast_ex(binding.id.as_ptr(), &raw mut join, token) } != 0 {
             return Err(match io::Error::last_os_error().raw_os_error() {
-                Some(libc::ENOMEM) => HoldError::Unanswered,
-                _ => HoldError::Voided,
+                Some(libc::EOPNOTSUPP) => HoldError::Unsupported,
+                Some(libc::EADDRNOTAVAIL | libc::ENODEV | libc::ENXIO) => HoldError::Voided,
+                _ => HoldError::Unanswered,
             });
         }
         binding.groups.insert(self.last_token, mgid);

@@ -16,8 +16,11 @@ use std::process::ExitCode;
 use clap::Parser;
 
 fn main() -> ExitCode {
-    let mut out = io::BufWriter::new(io::stdout());
+    let mut out = io::BufWriter::new(output::Stdout::default());
     let outcome = cli::Cli::parse().run(&mut out);
-    let flushed = out.flush();
-    exit::conclude(outcome.and_then(|exit| Ok(flushed.map(|()| exit)?)))
+    let unwritten = out
+        .flush()
+        .err()
+        .filter(|error| error.kind() != io::ErrorKind::BrokenPipe);
+    exit::conclude(unwritten.map_or(outcome, |error| Err(error.into())))
 }

@@ -8,6 +8,33 @@ use ibmcast_core::settings::printable;
 use ibmcast_core::status::Sender;
 use serde::Serialize;
 
+/// Standard output. When a reader such as `head` has had enough, a report still runs to its end and
+/// gives its true exit status; only flushing fails, which ends a stream.
+#[derive(Debug, Default)]
+pub(crate) struct Stdout {
+    closed: bool,
+}
+
+impl Write for Stdout {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match io::stdout().write(bytes) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
+                self.closed = true;
+                Ok(bytes.len())
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        if self.closed {
+            Err(io::ErrorKind::BrokenPipe.into())
+        } else {
+            io::stdout().flush()
+        }
+    }
+}
+
 /// Aligned columns with no rules, one line to a row, and a final newline.
 pub(crate) fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut table = Table::new();

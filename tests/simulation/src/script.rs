@@ -296,10 +296,19 @@ fn some_steps(random: &mut fastrand::Rng, faults: bool) -> Vec<Step> {
 pub fn run_seed(seed: u64, verbose: bool) -> usize {
     let mut random = fastrand::Rng::with_seed(seed);
     let faults = seed % 2 == 1;
-    let mut world = World::new(seed, 1024);
+    let mut world = World::new(seed, 2048);
     world.verbose = verbose;
     let mut steps = vec![Step::Settings(some_settings(&mut random, "enforce"))];
     steps.extend((0..80).flat_map(|_| some_steps(&mut random, faults)));
+    if seed % 32 < 2 {
+        steps.insert(
+            random.usize(1..steps.len()),
+            Step::Spray {
+                first: 100,
+                count: 1500,
+            },
+        );
+    }
     // The longest flow ends, its hold expires, and an audit follows.
     steps.push(Step::Wait(Duration::from_secs(1200)));
     for step in &steps {

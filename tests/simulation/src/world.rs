@@ -179,10 +179,12 @@ impl World {
 
     /// The daemon's own view; empty if none runs.
     pub fn status(&self) -> Status {
-        self.agent
-            .as_ref()
-            .map(|agent| agent.status(|_, _| FlowDetails::default()))
-            .unwrap_or_default()
+        let Some(agent) = &self.agent else {
+            return Status::default();
+        };
+        let mut draft = agent.begin_status();
+        while !agent.extend_status(&mut draft, |_, _| FlowDetails::default()) {}
+        draft.status
     }
 
     pub(crate) fn set_carrier(&mut self, carrier: bool) {

@@ -7,6 +7,8 @@ mod snapshot;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
+pub use snapshot::StatusDraft;
+
 use crate::interface::{Context, Interface, ReplayStep};
 use crate::limits::{REPLAY_BATCH, REPLAY_TICK};
 use crate::port::Port;

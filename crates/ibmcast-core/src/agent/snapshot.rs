@@ -1,5 +1,7 @@
 //! The whole daemon as `status` and `wait` see it.
 
+use ibmcast_proto::Mgid;
+
 use super::Agent;
 use crate::interface::Interface;
 use crate::port::Port;
@@ -7,18 +9,58 @@ use crate::settings::Mode;
 use crate::status::{FlowDetails, PortStatus, Status};
 use crate::{Cause, Destination, IfIndex};
 
+/// A status in the making, so that no packet has to wait for the whole of it.
+#[derive(Debug)]
+pub struct StatusDraft {
+    /// What there is so far.
+    pub status: Status,
+    /// The interfaces whose groups are still to be added, each with its position, last first.
+    remaining: Vec<(usize, IfIndex)>,
+    cursor: Option<Mgid>,
+}
+
 impl Agent {
-    /// A snapshot, with what the edge knows of each flow filled in from `details`.
-    pub fn status(&self, mut details: impl FnMut(IfIndex, Destination) -> FlowDetails) -> Status {
-        let interfaces = self.interfaces.values().filter_map(|interface| {
-            Some(interface.status(self.ports.get(&interface.link.port)?, &mut details))
+    /// A snapshot with no groups yet.
+    pub fn begin_status(&self) -> StatusDraft {
+        let interfaces = self.interfaces.iter().filter_map(|(index, interface)| {
+            Some((
+                *index,
+                interface.status(self.ports.get(&interface.link.port)?),
+            ))
         });
-        Status {
+        let (indexes, interfaces): (Vec<_>, _) = interfaces.unzip();
+        let status = Status {
             waiting_for: self.waiting_for(),
-            interfaces: interfaces.collect(),
+            interfaces,
             ports: self.ports.values().map(port_status).collect(),
             ..Status::default()
+        };
+        StatusDraft {
+            status,
+            remaining: indexes.into_iter().enumerate().rev().collect(),
+            cursor: None,
         }
+    }
+
+    /// Adds a few groups, with what the edge knows of their flows. True once all have been added.
+    pub fn extend_status(
+        &self,
+        draft: &mut StatusDraft,
+        mut details: impl FnMut(IfIndex, Destination) -> FlowDetails,
+    ) -> bool {
+        if let Some(&(position, index)) = draft.remaining.last() {
+            let both = self
+                .interfaces
+                .get(&index)
+                .zip(draft.status.interfaces.get_mut(position));
+            draft.cursor = both.and_then(|(interface, status)| {
+                interface.extend_status(status, draft.cursor, &mut details)
+            });
+            if draft.cursor.is_none() {
+                draft.remaining.pop();
+            }
+        }
+        draft.remaining.is_empty()
     }
 
     /// Whether the core keeps a flow to `destination`.

@@ -27,8 +27,10 @@ const LONGEST_BROADCAST_RETRY: Duration = Duration::from_secs(30);
 /// After a new SM every kernel in the cluster rejoins at once. Pins follow soon; what is not urgent
 /// is spread out behind them.
 const PINS_AFTER_RESET: [Duration; 2] = [Duration::from_millis(400), Duration::from_secs(1)];
-const REST_AFTER_RESET: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(12)];
-const AFTER_START: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(2)];
+const REST_AFTER_RESET: [Duration; 2] = [Duration::from_secs(4), Duration::from_millis(4500)];
+/// From being ready until a deferred flow is decided, and the port audited.
+const SPREAD_AFTER_RESET: [Duration; 2] = [Duration::from_secs(2), Duration::from_millis(20_500)];
+const SPREAD_AFTER_START: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(2)];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Standing {
@@ -211,9 +213,9 @@ impl Interface {
             return;
         }
         let [earliest, latest] = if cx.port.resets > 0 {
-            REST_AFTER_RESET
+            SPREAD_AFTER_RESET
         } else {
-            AFTER_START
+            SPREAD_AFTER_START
         };
         for destination in self.destinations() {
             match self.verdict(destination) {
@@ -274,5 +276,17 @@ impl Interface {
         };
         let at = cx.shared.between(earliest, latest);
         cx.shared.timers.set(self.timer(InterfaceTimer::Attach), at);
+        // The listeners have yet to rejoin, so asking about closed flows can wait too.
+        let [earliest, latest] = REST_AFTER_RESET;
+        for destination in self.destinations() {
+            let flow = self
+                .flows
+                .get(&destination)
+                .filter(|flow| flow.verdict() == Verdict::Refused);
+            if flow.is_some_and(|flow| flow.cause.as_ref().is_some_and(Cause::is_lasting_refusal)) {
+                let until = cx.shared.between(earliest, latest);
+                self.close(destination, until, cx);
+            }
+        }
     }
 }

@@ -6,18 +6,22 @@ use ibmcast_proto::{ChosenAttributes, GroupRecord, Mgid, Reply, Request, SaStatu
 
 use super::flow::{Passage, Verdict};
 use super::group::Creation;
+use super::join::LONGEST_RETRY;
 use super::{Context, Interface};
 use crate::limits::{SILENCE, SWITCH_DELAY};
-use crate::port::Lane;
+use crate::port::{Job, Lane};
 use crate::settings::{InterfaceSettings, Policy};
 use crate::timers::InterfaceTimer;
-use crate::{Cause, Destination, GateMode, GateRule, InterfaceAction, Subject};
+use crate::{Cause, Destination, GateMode, GateRule, InterfaceAction, Subject, Uid};
 
 const FIRST_RECHECK: Duration = Duration::from_millis(500);
 /// A gate that a rule has closed still lets the daemon hear of the flow this often.
 const DROP_INTERVAL: Duration = Duration::from_secs(60);
 /// How soon a flow is decided again when the SA is there but has given no usable answer.
 const DEFERRAL: Duration = Duration::from_secs(10);
+
+/// By then the kernel has given up on the neighbour, so a question still in the backlog is of no use.
+const SOLICITATION_LIFE: Duration = Duration::from_secs(3);
 
 /// The policy for a destination, and the cause to give if that leaves its group missing.
 fn policy(settings: &InterfaceSettings, destination: Destination, mgid: Mgid) -> (Policy, Cause) {
@@ -103,13 +107,22 @@ impl Interface {
         } else {
             self.set_verdict(destination, Verdict::Asking, cx);
             cx.port.ask(Lane::User(user), Request::Group(mgid));
+            if user == Uid::SOLICITATIONS {
+                let timer = self.timer(InterfaceTimer::Decide(destination));
+                cx.shared
+                    .timers
+                    .set(timer, cx.shared.now + SOLICITATION_LIFE);
+            }
         }
     }
 
     pub(super) fn wait(&mut self, destination: Destination, cx: &mut Context<'_>) {
         self.set_verdict(destination, Verdict::Waiting, cx);
         let timer = self.timer(InterfaceTimer::Decide(destination));
-        cx.shared.timers.set(timer, cx.shared.now + SILENCE);
+        if let Some(flow) = self.flows.get_mut(&destination) {
+            let since = *flow.waiting_since.get_or_insert(cx.shared.now);
+            cx.shared.timers.set(timer, since + SILENCE);
+        }
     }
 
     pub(super) fn on_decide_timer(&mut self, destination: Destination, cx: &mut Context<'_>) {
@@ -117,6 +130,20 @@ impl Interface {
             Some(Verdict::Waiting) if self.link.carrier => self.defer(destination, cx),
             Some(Verdict::Waiting) => self.refuse(destination, Cause::NoCarrier, cx),
             Some(Verdict::Deferred) if self.is_ready(cx) => self.decide(destination, cx),
+            Some(Verdict::Asking) => {
+                let mgid = Mgid::for_address(destination.address, self.link.broadcast);
+                self.refuse(destination, Cause::NoNeighbour, cx);
+                if self.flows_at(mgid, Verdict::Asking).is_empty()
+                    && self
+                        .groups
+                        .get(&mgid)
+                        .is_none_or(|group| group.check.is_none())
+                {
+                    cx.port
+                        .scheduler
+                        .finish(Job::Ask(Request::Group(mgid)), cx.shared);
+                }
+            }
             _ => {}
         }
     }
@@ -205,7 +232,11 @@ impl Interface {
             .is_set(self.timer(InterfaceTimer::Hold(mgid)))
             && let Some(group) = self.groups.get(&mgid).filter(|group| group.hold.is_none())
         {
-            // The last join failed a moment ago.
+            // The last join failed. With a sender waiting, the next is not put off for long.
+            cx.shared.timers.hasten(
+                self.timer(InterfaceTimer::Hold(mgid)),
+                cx.shared.now + LONGEST_RETRY,
+            );
             return match group.doubtful {
                 true => self.defer(destination, cx),
                 false => self.refuse(destination, Cause::JoinRefused, cx),
@@ -260,13 +291,19 @@ impl Interface {
             _ => flow.recheck.next(FIRST_RECHECK * 4, longest),
         };
         let (mgid, until) = (flow.mgid, cx.shared.between(pause - pause / 10, pause));
-        flow.passage = Passage::Closed { until };
-        self.act(
-            InterfaceAction::SetGate(destination, Some(GateRule::Closed { until })),
-            cx,
-        );
+        self.close(destination, until, cx);
         self.conclude(destination, Verdict::Refused, cause, cx);
         self.reconcile(mgid, cx);
+    }
+
+    pub(super) fn close(&mut self, destination: Destination, until: Instant, cx: &mut Context<'_>) {
+        if let Some(flow) = self.flows.get_mut(&destination) {
+            flow.passage = Passage::Closed { until };
+            self.act(
+                InterfaceAction::SetGate(destination, Some(GateRule::Closed { until })),
+                cx,
+            );
+        }
     }
 
     /// No decision can be had now. Delivery outranks policy, so the kernel gets the packets.

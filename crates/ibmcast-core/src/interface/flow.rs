@@ -71,6 +71,8 @@ pub(super) struct Flow {
     pub(super) congestions: u32,
     /// The driver has had a packet, so it may be a member on its own account.
     pub(super) reached_driver: bool,
+    /// When the present decision first had to wait for the interface. Resets do not put this off.
+    pub(super) waiting_since: Option<Instant>,
     pub(super) recheck: Backoff,
     pub(super) counts: PacketCounts,
 }
@@ -89,6 +91,7 @@ impl Flow {
             arrivals: 0,
             congestions: 0,
             reached_driver: false,
+            waiting_since: None,
             recheck: Backoff::default(),
             counts: PacketCounts::default(),
         }
@@ -105,6 +108,17 @@ impl Flow {
             _ => {}
         }
         self.verdict = verdict;
+        self.waiting_since = self.waiting_since.filter(|_| verdict.is_undecided());
+    }
+
+    /// Moves the flow to another user's shares.
+    pub(super) fn hand_to(&mut self, user: Uid, shared: &mut Shared) {
+        let undecided = usize::from(self.verdict.is_undecided());
+        shared.tracked_flows.remove(self.sender, 1);
+        shared.undecided_flows.remove(self.sender, undecided);
+        self.sender = user;
+        shared.tracked_flows.add(user, 1);
+        shared.undecided_flows.add(user, undecided);
     }
 
     /// The last packet that is no longer with us.

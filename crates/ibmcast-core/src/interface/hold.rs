@@ -69,7 +69,12 @@ impl Interface {
         let release = Job::Release(self.link.index, mgid);
         match group.hold {
             Some(hold) if Some(hold.means) == wanted => {
-                cx.port.scheduler.finish(release, cx.shared);
+                // Flows that were to ask once the hold had gone need not, now that it stays.
+                if cx.port.scheduler.finish(release, cx.shared) {
+                    for destination in self.flows_at(mgid, Verdict::Asking) {
+                        self.set_verdict(destination, Verdict::Joining, cx);
+                    }
+                }
                 if hold.stage == Stage::Voided && self.is_ready(cx) {
                     cx.port
                         .scheduler

@@ -1,10 +1,11 @@
 //! Taking in diverted packets, within each user's share of memory.
 
-use ibmcast_proto::Mgid;
+use ibmcast_proto::{Mgid, Request};
 
 use super::flow::{Flow, Passage, Verdict};
 use super::{Context, Interface};
-use crate::limits::{KEPT_BYTES, TRACKED_FLOWS, UNDECIDED_FLOWS};
+use crate::limits::{FLOWS_PER_GROUP, KEPT_BYTES, TRACKED_FLOWS, UNDECIDED_FLOWS};
+use crate::port::{Job, Lane};
 use crate::timers::InterfaceTimer;
 use crate::{Cause, Destination, InterfaceAction, Packet, Subject, Uid};
 
@@ -45,6 +46,13 @@ impl Interface {
             flow.passage = Passage::Keeping;
         }
         let under_way = flow.verdict().is_undecided();
+        // A spray that touched the group first must not decide another user's lane and limits.
+        let tracked = |user| cx.shared.tracked_flows.of(user);
+        let changes_hands =
+            needs_decision && !destination.control && tracked(sender) < tracked(flow.sender);
+        if changes_hands {
+            flow.hand_to(sender, cx.shared);
+        }
         let kept = cx
             .shared
             .kept_bytes
@@ -61,6 +69,22 @@ impl Interface {
             self.keep_up(destination, sender, cx);
         } else if !under_way {
             self.decide(destination, cx);
+        } else if changes_hands {
+            self.change_lane(destination, cx);
+        }
+    }
+
+    fn change_lane(&self, destination: Destination, cx: &mut Context<'_>) {
+        let Some(flow) = self.flows.get(&destination) else {
+            return;
+        };
+        for job in [
+            Job::Ask(Request::Group(flow.mgid)),
+            Job::Hold(self.link.index, flow.mgid),
+        ] {
+            if cx.port.scheduler.has(job) {
+                cx.port.scheduler.submit(Lane::User(flow.sender), job);
+            }
         }
     }
 
@@ -92,7 +116,24 @@ impl Interface {
         cx: &mut Context<'_>,
     ) -> Option<&mut Flow> {
         if !self.flows.contains_key(&destination) {
-            if !cx.shared.tracked_flows.has_room(sender, 1, TRACKED_FLOWS)
+            let mgid = Mgid::for_address(destination.address, self.link.broadcast);
+            let sender = if destination.control && mgid.is_solicited_node() {
+                Uid::SOLICITATIONS
+            } else {
+                sender
+            };
+            let aliases = self
+                .groups
+                .get(&mgid)
+                .into_iter()
+                .flat_map(|group| &group.flows);
+            let aliases = aliases.filter(|alias| {
+                self.flows
+                    .get(alias)
+                    .is_some_and(|flow| flow.sender == sender)
+            });
+            if aliases.count() >= FLOWS_PER_GROUP
+                || !cx.shared.tracked_flows.has_room(sender, 1, TRACKED_FLOWS)
                 || cx.shared.undecided_flows.of(sender) >= UNDECIDED_FLOWS
             {
                 self.act(InterfaceAction::ForgetGate(destination), cx);
@@ -100,7 +141,6 @@ impl Interface {
                 return None;
             }
             cx.shared.tracked_flows.add(sender, 1);
-            let mgid = Mgid::for_address(destination.address, self.link.broadcast);
             self.flows
                 .insert(destination, Flow::new(mgid, sender, cx.shared.now));
             self.groups.entry(mgid).or_default().flows.push(destination);

@@ -14,7 +14,11 @@ use crate::timers::InterfaceTimer;
 use crate::{Cause, HoldError, InterfaceAction};
 
 pub(super) const FIRST_RETRY: Duration = Duration::from_secs(1);
-const LONGEST_RETRY: Duration = Duration::from_secs(20);
+pub(super) const LONGEST_RETRY: Duration = Duration::from_secs(20);
+/// A pin that the SA has refused for some two minutes is wrong on every node, and each try is a line
+/// in the SM's log.
+const PATIENT_FAILURES: u32 = 10;
+const RETRY_OF_LASTING_FAULT: Duration = Duration::from_secs(600);
 /// Without rdma_cm nothing says when the driver has joined a listed group, so the SA is asked.
 const FIRST_POLL: Duration = Duration::from_millis(5);
 /// After this many polls, over some five seconds, the driver's join has failed.
@@ -105,6 +109,17 @@ impl Interface {
             .finish(Job::Hold(self.link.index, mgid), cx.shared);
         match (self.groups.get(&mgid).and_then(|group| group.hold), outcome) {
             (_, Err(HoldError::Voided)) => self.on_reset(cx),
+            (
+                Some(Hold {
+                    means: means @ Means::Counted(JoinState::SEND_ONLY),
+                    ..
+                }),
+                Err(HoldError::Unsupported),
+            ) => {
+                self.let_go(mgid, means, cx);
+                cx.port.note_abilities(false, cx.shared);
+                self.on_abilities_changed(cx);
+            }
             (
                 Some(Hold {
                     stage: Stage::Taking,
@@ -210,9 +225,15 @@ impl Interface {
 
     pub(super) fn back_off(&mut self, mgid: Mgid, first: Duration, cx: &mut Context<'_>) {
         if let Some(group) = self.groups.get_mut(&mgid) {
-            let at = cx
-                .shared
-                .within(group.hold_retry.next(first, LONGEST_RETRY));
+            let lasting = group.flows.is_empty()
+                && group.fault.is_some()
+                && group.hold_retry.failures() >= PATIENT_FAILURES;
+            let delay = group.hold_retry.next(first, LONGEST_RETRY);
+            let at = cx.shared.within(if lasting {
+                RETRY_OF_LASTING_FAULT
+            } else {
+                delay
+            });
             cx.shared
                 .timers
                 .set(self.timer(InterfaceTimer::Hold(mgid)), at);

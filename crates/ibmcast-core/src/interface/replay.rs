@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use ibmcast_proto::Request;
 
-use super::flow::Passage;
+use super::flow::{Flow, Passage};
 use super::{Context, Interface};
 use crate::limits::{KEPT_BYTES, REPLAY_TICK, SWITCH_DELAY};
 use crate::port::Lane;
@@ -81,6 +81,10 @@ impl Interface {
             cx.shared.now + LEAD_PATIENCE,
             cx,
         );
+        // From now on the gate lets the sender overtake rather than drop its packets.
+        if let Some(replayed) = self.flows.get(&destination).map(Flow::replayed) {
+            self.set_open(destination, replayed, cx);
+        }
         self.send(destination, true, cx);
     }
 
@@ -128,10 +132,7 @@ impl Interface {
         let Some(flow) = self.flows.get_mut(&destination) else {
             return;
         };
-        if !matches!(flow.passage, Passage::Open | Passage::Replaying) {
-            return;
-        }
-        flow.arrivals += 1;
+        flow.arrivals += u32::from(matches!(flow.passage, Passage::Open | Passage::Replaying));
         if flow.passage == Passage::Open {
             self.start_replaying(destination, cx);
         } else if !cx

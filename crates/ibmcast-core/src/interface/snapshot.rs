@@ -1,5 +1,7 @@
 //! An interface as `status` shows it.
 
+use std::ops::Bound;
+
 use ibmcast_proto::Mgid;
 
 use super::Interface;
@@ -11,25 +13,33 @@ use crate::shared::Shared;
 use crate::status::{FlowDetails, GroupState, GroupStatus, InterfaceStatus, PacketCounts, Role};
 use crate::{Destination, IfIndex};
 
+const GROUPS_AT_A_TIME: usize = 64;
+
 impl Interface {
-    pub(crate) fn status(
+    /// Adds the next groups after `cursor` to `status`. Returns the last of them, unless none follows.
+    pub(crate) fn extend_status(
         &self,
-        port: &Port,
+        status: &mut InterfaceStatus,
+        cursor: Option<Mgid>,
         details: &mut impl FnMut(IfIndex, Destination) -> FlowDetails,
-    ) -> InterfaceStatus {
-        let mut counts = self.counts;
-        let mut groups = Vec::with_capacity(self.groups.len());
-        for (&mgid, group) in &self.groups {
-            if group.flows.is_empty() {
-                groups.push(self.group_status(mgid, group));
+    ) -> Option<Mgid> {
+        let mut groups = self.groups.range((
+            cursor.map_or(Bound::Unbounded, Bound::Excluded),
+            Bound::Unbounded,
+        ));
+        let mut last = None;
+        for (&mgid, group) in groups.by_ref().take(GROUPS_AT_A_TIME) {
+            last = Some(mgid);
+            if group.flows.is_empty() && (group.receiver || group.pin.is_some()) {
+                status.groups.push(self.group_status(mgid, group));
             }
             for &destination in &group.flows {
                 let Some(flow) = self.flows.get(&destination) else {
                     continue;
                 };
                 let details = details(self.link.index, destination);
-                counts.packets.refused += details.dropped;
-                groups.push(with_flow(
+                status.counts.packets.refused += details.dropped;
+                status.groups.push(with_flow(
                     self.group_status(mgid, group),
                     destination,
                     flow,
@@ -37,6 +47,11 @@ impl Interface {
                 ));
             }
         }
+        groups.next().and(last)
+    }
+
+    /// All but the groups.
+    pub(crate) fn status(&self, port: &Port) -> InterfaceStatus {
         let problems = [
             self.gate_fault.clone(),
             self.obstacle.clone(),
@@ -59,13 +74,13 @@ impl Interface {
             mlids_in_use: self.mlids_in_use(port),
             mlid_limit: self.mlid_limit(port),
             attributes: self.inherited(),
-            counts,
+            counts: self.counts,
             problems: problems
                 .iter()
                 .flatten()
                 .map(|cause| cause.explain(None))
                 .collect(),
-            groups,
+            groups: Vec::new(),
         }
     }
 

@@ -34,7 +34,9 @@ impl Allowance {
     }
 
     pub(super) fn spend(&mut self, now: Instant) {
-        self.full_at = self.full_at.max(now) + REQUEST_INTERVAL;
+        // Leaves that jump the queue run up no debt, with which one user could stall everyone.
+        self.full_at =
+            (self.full_at.max(now) + REQUEST_INTERVAL).min(now + REQUEST_INTERVAL * REQUEST_BURST);
         self.last_spent = now;
     }
 }

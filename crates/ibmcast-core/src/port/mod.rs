@@ -93,10 +93,7 @@ impl Port {
                     send_only_full_member,
                 }),
             ) => {
-                let before = self.sendonly_supported.replace(send_only_full_member);
-                if !send_only_full_member && before != Some(false) {
-                    shared.report(self.notice(Cause::NoSendonlyJoins));
-                }
+                self.note_abilities(send_only_full_member, shared);
             }
             (_, Some(&Reply::Link { to })) => self.ask(Lane::Agent, Request::Switch(to)),
             (_, Some(&Reply::Switch { multicast_capacity })) if multicast_capacity > 0 => {
@@ -106,6 +103,13 @@ impl Port {
                 shared.report(self.notice(Cause::TableSizeUnknown));
             }
             _ => {}
+        }
+    }
+
+    pub(crate) fn note_abilities(&mut self, sendonly_supported: bool, shared: &mut Shared) {
+        let before = self.sendonly_supported.replace(sendonly_supported);
+        if !sendonly_supported && before != Some(false) {
+            shared.report(self.notice(Cause::NoSendonlyJoins));
         }
     }
 

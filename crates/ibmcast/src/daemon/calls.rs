@@ -2,8 +2,8 @@
 
 use std::time::Instant;
 
-use ibmcast_core::status::{FlowDetails, Status, Unmanaged};
-use ibmcast_core::{Cause, RuntimePin};
+use ibmcast_core::status::{FlowDetails, Unmanaged};
+use ibmcast_core::{Cause, RuntimePin, StatusDraft};
 
 use super::Daemon;
 use crate::control::{Call, Response};
@@ -15,7 +15,7 @@ impl Daemon<'_> {
         let _ = match call {
             Call::Status { for_root, answer } => {
                 let mut snapshots = std::mem::take(&mut self.snapshots);
-                let _ = answer.send(snapshots.get(for_root, || self.status()));
+                snapshots.request(for_root, answer, || self.begin_status());
                 self.snapshots = snapshots;
                 Ok(())
             }
@@ -60,23 +60,27 @@ impl Daemon<'_> {
         missing
     }
 
-    fn status(&self) -> Status {
-        let status = self.agent.status(|index, destination| FlowDetails {
+    pub(super) fn advance_status(&mut self) {
+        let details = |index, destination| FlowDetails {
             dropped: self.network.gate.read(index, destination).dropped,
             sender: self
                 .senders
                 .get(&(index, destination))
                 .and_then(|sender| sender.known()),
-        });
+        };
+        self.snapshots
+            .advance(|draft| self.agent.extend_status(draft, details));
+    }
+
+    fn begin_status(&self) -> StatusDraft {
         let unmanaged = self.unmanaged.values().map(|interface| Unmanaged {
             name: interface.name.clone(),
             problem: Cause::NoAdapter(interface.reason.clone()).explain(None),
         });
-        Status {
-            waiting_for: self.waiting_for(),
-            unmanaged: unmanaged.collect(),
-            flood_drops: self.network.gate.flood_drops(),
-            ..status
-        }
+        let mut draft = self.agent.begin_status();
+        draft.status.waiting_for = self.waiting_for();
+        draft.status.unmanaged = unmanaged.collect();
+        draft.status.flood_drops = self.network.gate.flood_drops();
+        draft
     }
 }

@@ -116,6 +116,7 @@ async fn serve(
             input = poll_fn(|cx| daemon.network.poll_input(cx)) => daemon.on_network(input).await,
             input = poll_fn(|cx| daemon.fabric.poll_input(cx)) => daemon.on_fabric(input).await,
             Some(call) = calls.recv() => daemon.on_call(call),
+            () = tokio::task::yield_now(), if daemon.snapshots.is_building() => daemon.advance_status(),
             () = sleep_until(deadlines.into_iter().flatten().min()) => {}
             _ = hangup.recv() => source.reload_in_background(caller.clone()),
             _ = async { tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} } } => {

@@ -38,6 +38,7 @@ pub(super) struct Network {
     pub(super) gate: Gate,
     pub(super) listings: Listings,
     tap: AsyncFd<Tap>,
+    tap_had_more: bool,
     watcher: AsyncFd<Watcher>,
     bell: Result<AsyncFd<Bell>, String>,
     netlink: Netlink,
@@ -62,6 +63,7 @@ impl Network {
             replayer: Replayer::open(&mut gate)?,
             listings: Listings::open()?,
             watcher: register(Watcher::open()?)?,
+            tap_had_more: false,
             latest_lead: Instant::now(),
             attachments: BTreeMap::new(),
             own_qdiscs: BTreeSet::new(),
@@ -82,10 +84,11 @@ impl Network {
             return Poll::Ready(Input::Changes(changes));
         }
         let notes = read_batch(&mut self.tap, cx, Tap::read);
-        if notes.is_empty() {
+        let more = notes.len() == BATCH;
+        // The gate must also hear that the tap is empty when a full batch happened to empty it.
+        if !std::mem::replace(&mut self.tap_had_more, more) && notes.is_empty() {
             return Poll::Pending;
         }
-        let more = notes.len() == BATCH;
         // If this fails, the gate takes the daemon for hung and opens, which is the safe side.
         let _ = self.gate.note_progress(!more);
         Poll::Ready(Input::Notes { notes, more })

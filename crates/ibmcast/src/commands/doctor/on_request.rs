@@ -11,7 +11,7 @@ use crate::control::Response;
 use crate::daemon::SettingsSource;
 
 /// A snapshot serves everyone for this long, so that no user can make the node flood the SA.
-const SHELF_LIFE: Duration = Duration::from_secs(5);
+const SHELF_LIFE: Duration = Duration::from_secs(30);
 
 /// Examines the node off the event loop, once at a time.
 #[derive(Debug, Default)]
