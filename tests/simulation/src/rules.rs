@@ -202,11 +202,10 @@ impl World {
                     .last_passed
                     .retain(|group, _| address(*group) != closed.address);
             }
-            Action::Ask(..)
-            | Action::Interface(
-                _,
-                InterfaceAction::Release(_) | InterfaceAction::List(_) | InterfaceAction::Unlist(_),
-            ) => {}
+            Action::Ask(..) => {}
+            // A leave for a receiver's sake is the one that the driver alone would send.
+            Action::Interface(_, InterfaceAction::Release(mgid))
+                if self.holds.contains_key(mgid) && !self.receivers.contains(mgid) => {}
             _ => return,
         }
         self.ledger.requests += 1;
