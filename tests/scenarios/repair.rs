@@ -181,3 +181,23 @@ fn local_receivers_of_any_lifetime_cost_no_packet_and_no_mlid() {
     assert_eq!(lab.sa.group(mgid(GROUP)), None, "the MLID has leaked");
     assert_eq!(lab.sm.errors(), NO_ERRORS);
 }
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn a_link_that_comes_back_too_slow_is_reported_once_and_the_pin_returns_with_its_speed() {
+    let lab = Lab::start();
+    let agent = lab
+        .host(1)
+        .agent(&format!("{AUDIT}{}", pin("ib1", NTP, "sendonly")));
+
+    lab.fabric.slow_link(1, true);
+    sleep(secs(120));
+
+    let line = logged(&agent, "link-too-slow");
+    assert!(line.contains("2.5") && line.contains("needs 10"), "{line}");
+    assert_eq!(agent.log().matches("link-too-slow").count(), 1);
+    assert!(!agent.log().contains("repaired") && sets(&lab, 1, mgid(NTP)) == 1);
+    lab.fabric.slow_link(1, false);
+    await_state(&lab, 1, mgid(NTP), SENDONLY_FULL, secs(20));
+    assert_eq!(items(&agent.status()["interfaces"][0]["problems"]).len(), 0);
+}

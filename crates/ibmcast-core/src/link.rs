@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use ibmcast_proto::{Gid, Lid, Mgid, PKey};
+use ibmcast_proto::{Gid, Lid, Mgid, Mtu, PKey, Rate};
 
 /// The kernel's number for a network interface. It outlasts a rename.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -46,6 +46,10 @@ pub struct PortState {
     pub lid: Lid,
     /// The subnet manager's address.
     pub sm_lid: Lid,
+    /// The link's rate, if it is one that we know.
+    pub rate: Option<Rate>,
+    /// The link's MTU.
+    pub mtu: Mtu,
     /// The partitions that the port belongs to.
     pub pkeys: Vec<PKey>,
 }

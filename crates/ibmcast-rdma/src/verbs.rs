@@ -30,8 +30,7 @@ pub enum PortEvent {
 pub struct PortDetails {
     /// What the core needs. Its P_Keys are the whole table, empty entries included.
     pub state: PortState,
-    /// The MTU of its link.
-    pub mtu: Mtu,
+
     pub(crate) gid: Gid,
     pub(crate) sm_sl: Option<Sl>,
 }
@@ -108,11 +107,13 @@ impl PortWatcher {
             active: attributes.state == sys::ibv_port_state::IBV_PORT_ACTIVE,
             lid: Lid(attributes.lid),
             sm_lid: Lid(attributes.sm_lid),
+            rate: self.name.rate(),
+            mtu: Mtu::from_code(attributes.active_mtu as u8),
             pkeys: pkeys.collect(),
         };
         Ok(PortDetails {
             state,
-            mtu: Mtu::from_code(attributes.active_mtu as u8),
+
             gid: Gid::from_octets(gid),
             sm_sl: Sl::new(attributes.sm_sl),
         })

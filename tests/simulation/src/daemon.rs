@@ -6,7 +6,7 @@ use ibmcast_core::settings::{Settings, SourceFile};
 use ibmcast_core::{
     Action, Agent, Event, IfIndex, InterfaceAction, InterfaceEvent, Link, PortState, Saved,
 };
-use ibmcast_proto::{Lid, Mgid, PKey};
+use ibmcast_proto::{GroupAttributes, Lid, Mgid, PKey};
 
 use crate::count::Owner;
 use crate::gate::Gate;
@@ -56,6 +56,8 @@ impl World {
             active: true,
             lid: Lid(3),
             sm_lid: Lid(1),
+            rate: None,
+            mtu: GroupAttributes::IPOIB_DEFAULT.mtu,
             pkeys: vec![PKey(0xffff)],
         };
         self.tell(Event::Port {

@@ -20,7 +20,10 @@ pub enum Cause {
     ReceivedHere,
     Pinned,
     Undecided,
-    Observed { policy: Policy, member: bool },
+    Observed {
+        policy: Policy,
+        member: bool,
+    },
     Expired,
     // A flow that may not
     NoListener,
@@ -38,7 +41,10 @@ pub enum Cause {
     Repaired,
     Recovered,
     RepairRefused(SaStatus),
-    Moved { kernel: Mlid, sa: Mlid },
+    Moved {
+        kernel: Mlid,
+        sa: Mlid,
+    },
     PinHeld(Mlid),
     Unpinned,
     PinElsewhere(Mgid),
@@ -55,6 +61,8 @@ pub enum Cause {
     BroadcastCreated(GroupAttributes),
     BroadcastRefused(SaStatus),
     ValuesInherited(PKey, Vec<Difference>),
+    /// A fault that `doctor` finds too.
+    Node(super::NodeCause),
     // A port
     PortDown,
     PortReset,
@@ -84,6 +92,9 @@ fn apply_or_remove(pkey: PKey, differences: &[Difference]) -> String {
     )
 }
 
+const COMPARE_WITH_LINK: &str =
+    "compare `ibstat` with the group's rate and MTU; the SM's log has the ERR line";
+
 impl Cause {
     /// A refusal that only a change at the SA can end.
     pub(crate) fn is_lasting_refusal(&self) -> bool {
@@ -95,257 +106,124 @@ impl Cause {
 
     /// The cause's stable code, and the cause and its fix in words.
     pub fn explain(&self, group: Option<PinGroup>) -> Explanation {
-        let (code, severity, text) = self.describe();
-        Explanation {
-            code: code.to_owned(),
-            severity,
-            text,
-            fix: self.fix(group),
-        }
-    }
-
-    fn describe(&self) -> (&'static str, Severity, String) {
         use Severity::{Info, Outage, Warning};
-        let (code, severity, text): (_, _, &str) = match self {
-            Self::JoinedOrCreated => (
-                "joined-or-created",
-                Info,
-                "joined sendonly, creating the group if it was missing",
-            ),
-            Self::JoinedExisting => ("joined-existing", Info, "joined sendonly: the group exists"),
-            Self::JoinedAsFullMember => (
-                "joined-as-full-member",
-                Info,
-                "joined as a full member, since the SM has no sendonly membership",
-            ),
-            Self::JoinedByDriver => (
-                "joined-by-driver",
-                Info,
-                "allowed, and joined by the driver: umcast or Q_Key 0 rules out a hold",
-            ),
-            Self::ReceivedHere => (
-                "received-here",
-                Info,
-                "needs no join: this interface receives the group",
-            ),
-            Self::Pinned => ("pinned", Info, "needs no join: the group is pinned"),
-            Self::Undecided => (
-                "undecided",
-                Warning,
-                "left to the kernel until the SA can be asked",
-            ),
-            Self::Observed {
-                policy: Policy::Drop,
-                ..
-            } => ("would-drop", Info, "observed: a rule would drop it"),
-            Self::Observed { member: true, .. } => (
-                "would-join",
-                Info,
-                "observed: would go, since the group is received or pinned here",
-            ),
-            Self::Observed {
-                policy: Policy::Create,
-                ..
-            } => (
-                "would-create",
-                Info,
-                "observed: would be joined or created, within the limits",
-            ),
-            Self::Observed { .. } => (
-                "unknown",
-                Info,
-                "observed: would go only if the group existed, which is unknown since the kernel has now created it",
-            ),
-            Self::Expired => ("expired", Info, "left: the sender is idle"),
-            Self::NoListener => (
-                "no-listener",
-                Info,
-                "not created: create_sendonly_mcast_groups = 0 and no host listens",
-            ),
-            Self::NoListenerByRule => (
-                "no-listener-by-rule",
-                Info,
-                "not created: a rule says join-existing and no host listens",
-            ),
-            Self::NoNeighbour => (
-                "no-neighbour",
-                Info,
-                "not created: no host has the solicited address",
-            ),
-            Self::DroppedByRule => ("dropped-by-rule", Info, "dropped by a rule"),
-            Self::ReserveReached(reserve) => (
-                "mlid-reserve",
-                Warning,
-                &format!(
-                    "not created: no host listens, and the last {reserve} of the fabric's MLIDs are left to receivers"
-                ),
-            ),
-            Self::CapReached(cap) => (
-                "max-created-groups",
-                Warning,
-                &format!("not created: senders here have used up max_created_groups = {cap}"),
-            ),
-            Self::TooManyGroups(Uid(uid)) => (
-                "too-many-groups",
-                Warning,
-                &format!(
-                    "uid {uid} sends to new groups faster than the SA may be asked; the excess is dropped"
-                ),
-            ),
-            Self::NoCarrier => (
-                "no-carrier",
-                Warning,
-                "dropped: the interface has no carrier",
-            ),
-            Self::CreationRefused => (
-                "creation-refused",
-                Outage,
-                "not created: the SA refuses new groups, most likely for lack of MLIDs",
-            ),
-            Self::JoinRefused => (
-                "join-refused",
-                Outage,
-                "the SA refuses to let this port join: its link is too slow for the group, its MTU too small, or it is in too many groups",
-            ),
-            Self::Unjoinable(differences) => (
-                "unjoinable",
-                Outage,
-                &format!(
-                    "cannot be joined, since it differs from the broadcast group: {}",
-                    contrast(differences)
-                ),
-            ),
-            Self::Repaired => (
-                "repaired",
-                Warning,
-                "the SA had lost this membership; joined again",
-            ),
-            Self::Recovered => ("recovered", Info, "the membership is in order again"),
-            Self::RepairRefused(status) => (
-                "repair-refused",
-                Outage,
-                &format!("the SA has lost this membership and refuses to restore it: {status}"),
-            ),
-            Self::Moved { kernel, sa } => (
-                "mlid-changed",
-                Outage,
-                &format!("the group now has MLID {sa}, but the kernel still uses {kernel}"),
-            ),
-            Self::PinHeld(mlid) => ("pin-held", Info, &format!("pinned, with MLID {mlid}")),
-            Self::Unpinned => ("unpinned", Info, "no longer pinned"),
-            Self::PinElsewhere(broadcast) => (
-                "pin-elsewhere",
-                Outage,
-                &format!("cannot be pinned here: its P_Key or scope is not that of {broadcast}"),
-            ),
-            Self::PinRefused(status) => (
-                "pin-refused",
-                Outage,
-                &format!("the SA refuses the pin: {status}"),
-            ),
-            Self::PinValuesDiffer(differences) => (
-                "pin-values-differ",
-                Warning,
-                &format!(
-                    "exists already with other values, and is joined as it is: {}",
-                    contrast(differences)
-                ),
-            ),
-            Self::Found(mode) => ("mode", Info, &format!("mode is {mode}")),
-            Self::Gone => ("gone", Info, "the interface is gone"),
-            Self::NoGate(reason) => (
-                "no-gate",
-                Warning,
-                &format!("only observing, and leaving every packet to the kernel: {reason}"),
-            ),
-            Self::NoAdapter(reason) => (
-                "no-adapter",
-                Warning,
-                &format!("left to the kernel: {reason}"),
-            ),
-            Self::CannotHold(reason) => (
-                "cannot-hold",
-                Warning,
-                &format!("cannot hold groups: {reason}"),
-            ),
-            Self::NotInPartition(pkey) => (
-                "not-in-partition",
-                Outage,
-                &format!("the port is not a member of partition {pkey}"),
-            ),
-            Self::NoBroadcastGroup(pkey) => (
-                "no-broadcast-group",
-                Outage,
-                &format!("partition {pkey} has no broadcast group, so IPoIB cannot work on it"),
-            ),
-            Self::BroadcastCreated(values) => (
-                "broadcast-created",
-                Info,
-                &format!(
-                    "created the broadcast group, with Q_Key {}, SL {}, MTU {} and {}",
-                    values.qkey, values.sl, values.mtu, values.rate
-                ),
-            ),
-            Self::BroadcastRefused(status) => (
-                "broadcast-refused",
-                Outage,
-                &format!("the SA refuses to create the broadcast group: {status}"),
-            ),
-            Self::ValuesInherited(_, differences) => (
-                "values-inherited",
-                Warning,
-                &format!(
-                    "groups take the broadcast group's values, not the configured ones: {}",
-                    contrast(differences)
-                ),
-            ),
-            Self::PortDown => (
-                "port-down",
-                Warning,
-                "the port is not active: no link, or no subnet manager",
-            ),
-            Self::PortReset => (
-                "port-reset",
-                Info,
-                "a subnet manager has taken over the port; memberships are joined anew",
-            ),
-            Self::SaSilent => (
-                "sa-silent",
-                Warning,
-                "the SA does not answer; new groups are left to the kernel until it does",
-            ),
-            Self::SaBack => ("sa-back", Info, "the SA answers again"),
-            Self::NoSendonlyJoins => (
-                "no-sendonly-joins",
-                Warning,
-                "the SM has no SendOnlyFullMember, so senders are made full members",
-            ),
-            Self::TableSizeUnknown => (
-                "table-size-unknown",
-                Warning,
-                "the SA does not tell the size of the switch's multicast table, so mlid_reserve has no effect",
-            ),
-        };
-        (code, severity, text.to_owned())
-    }
-
-    fn fix(&self, group: Option<PinGroup>) -> Option<String> {
         let group = group.map_or_else(|| "GROUP".to_owned(), |group| group.to_string());
-        Some(match self {
-            Self::NoListener | Self::NoListenerByRule => format!("to allow it: [[rule]] groups = [\"{group}\"], action = \"create\""),
-            Self::ReserveReached(_) => "stop the sender, pin the group, or lower mlid_reserve".into(),
-            Self::CapReached(_) => "stop the sender, pin the group, or raise max_created_groups".into(),
-            Self::CreationRefused => FREE_MLIDS.into(),
-            Self::JoinRefused | Self::RepairRefused(_) | Self::PinRefused(_) | Self::BroadcastRefused(_) => "compare `ibstat` with the group's rate and MTU; the SM's log has the ERR line".into(),
-            Self::Unjoinable(_) => "correct the group's mgid= line in partitions.conf, or stop the program that created it".into(),
-            Self::Moved { .. } => "restart this node's programs that use the group, or take the interface down and up".into(),
-            Self::PinElsewhere(_) => "write 0 in the MGID's P_Key field, or pin it on that partition's interface".into(),
-            Self::NotInPartition(pkey) => format!("add the port to partition {} in partitions.conf", pkey.base()),
-            Self::NoBroadcastGroup(pkey) => add_ipoib_flag(*pkey),
-            Self::ValuesInherited(pkey, differences) => apply_or_remove(*pkey, differences),
-            Self::NoSendonlyJoins => "upgrade the SM: OpenSM has it since 3.3.21".into(),
-            Self::PortDown | Self::SaSilent => "check `ibstat` and `sminfo`".into(),
-            _ => return None,
-        })
+        match self {
+            Self::JoinedOrCreated => Info
+                .says("joined-or-created", "joined sendonly, creating the group if it was missing"),
+            Self::JoinedExisting => Info
+                .says("joined-existing", "joined sendonly: the group exists"),
+            Self::JoinedAsFullMember => Info
+                .says("joined-as-full-member", "joined as a full member, since the SM has no sendonly membership"),
+            Self::JoinedByDriver => Info
+                .says("joined-by-driver", "allowed, and joined by the driver: umcast or Q_Key 0 rules out a hold"),
+            Self::ReceivedHere => Info
+                .says("received-here", "needs no join: this interface receives the group"),
+            Self::Pinned => Info
+                .says("pinned", "needs no join: the group is pinned"),
+            Self::Undecided => Warning
+                .says("undecided", "left to the kernel until the SA can be asked"),
+            Self::Observed { policy: Policy::Drop, .. } => Info
+                .says("would-drop", "observed: a rule would drop it"),
+            Self::Observed { member: true, .. } => Info
+                .says("would-join", "observed: would go, since the group is received or pinned here"),
+            Self::Observed { policy: Policy::Create, .. } => Info
+                .says("would-create", "observed: would be joined or created, within the limits"),
+            Self::Observed { .. } => Info
+                .says("unknown", "observed: would go only if the group existed, which is unknown since the kernel has now created it"),
+            Self::Expired => Info
+                .says("expired", "left: the sender is idle"),
+            Self::NoListener => Info
+                .says("no-listener", "not created: create_sendonly_mcast_groups = 0 and no host listens")
+                .fixed_by(format!("to allow it: [[rule]] groups = [\"{group}\"], action = \"create\"")),
+            Self::NoListenerByRule => Info
+                .says("no-listener-by-rule", "not created: a rule says join-existing and no host listens")
+                .fixed_by(format!("to allow it: [[rule]] groups = [\"{group}\"], action = \"create\"")),
+            Self::NoNeighbour => Info
+                .says("no-neighbour", "not created: no host has the solicited address"),
+            Self::DroppedByRule => Info
+                .says("dropped-by-rule", "dropped by a rule"),
+            Self::ReserveReached(reserve) => Warning
+                .says("mlid-reserve", format!("not created: no host listens, and the last {reserve} of the fabric's MLIDs are left to receivers"))
+                .fixed_by("stop the sender, pin the group, or lower mlid_reserve"),
+            Self::CapReached(cap) => Warning
+                .says("max-created-groups", format!("not created: senders here have used up max_created_groups = {cap}"))
+                .fixed_by("stop the sender, pin the group, or raise max_created_groups"),
+            Self::TooManyGroups(Uid(uid)) => Warning
+                .says("too-many-groups", format!("uid {uid} sends to new groups faster than the SA may be asked; the excess is dropped")),
+            Self::NoCarrier => Warning
+                .says("no-carrier", "dropped: the interface has no carrier"),
+            Self::CreationRefused => Outage
+                .says("creation-refused", "not created: the SA refuses new groups, most likely for lack of MLIDs")
+                .fixed_by(FREE_MLIDS),
+            Self::JoinRefused => Outage
+                .says("join-refused", "the SA refuses to let this port join: its link is too slow for the group, its MTU too small, or it is in too many groups")
+                .fixed_by(COMPARE_WITH_LINK),
+            Self::Unjoinable(differences) => Outage
+                .says("unjoinable", format!("cannot be joined, since it differs from the broadcast group: {}", contrast(differences)))
+                .fixed_by("correct the group's mgid= line in partitions.conf, or stop the program that created it"),
+            Self::Repaired => Warning
+                .says("repaired", "the SA had lost this membership; joined again"),
+            Self::Recovered => Info
+                .says("recovered", "the membership is in order again"),
+            Self::RepairRefused(status) => Outage
+                .says("repair-refused", format!("the SA has lost this membership and refuses to restore it: {status}"))
+                .fixed_by(COMPARE_WITH_LINK),
+            Self::Moved { kernel, sa } => Outage
+                .says("mlid-changed", format!("the group now has MLID {sa}, but the kernel still uses {kernel}"))
+                .fixed_by("restart this node's programs that use the group, or take the interface down and up"),
+            Self::PinHeld(mlid) => Info
+                .says("pin-held", format!("pinned, with MLID {mlid}")),
+            Self::Unpinned => Info
+                .says("unpinned", "no longer pinned"),
+            Self::PinElsewhere(broadcast) => Outage
+                .says("pin-elsewhere", format!("cannot be pinned here: its P_Key or scope is not that of {broadcast}"))
+                .fixed_by("write 0 in the MGID's P_Key field, or pin it on that partition's interface"),
+            Self::PinRefused(status) => Outage
+                .says("pin-refused", format!("the SA refuses the pin: {status}"))
+                .fixed_by(COMPARE_WITH_LINK),
+            Self::PinValuesDiffer(differences) => Warning
+                .says("pin-values-differ", format!("exists already with other values, and is joined as it is: {}", contrast(differences))),
+            Self::Found(mode) => Info
+                .says("mode", format!("mode is {mode}")),
+            Self::Gone => Info
+                .says("gone", "the interface is gone"),
+            Self::NoGate(reason) => Warning
+                .says("no-gate", format!("only observing, and leaving every packet to the kernel: {reason}")),
+            Self::NoAdapter(reason) => Warning
+                .says("no-adapter", format!("left to the kernel: {reason}")),
+            Self::CannotHold(reason) => Warning
+                .says("cannot-hold", format!("cannot hold groups: {reason}")),
+            Self::NotInPartition(pkey) => Outage
+                .says("not-in-partition", format!("the port is not a member of partition {pkey}"))
+                .fixed_by(format!("add the port to partition {} in partitions.conf", pkey.base())),
+            Self::NoBroadcastGroup(pkey) => Outage
+                .says("no-broadcast-group", format!("partition {pkey} has no broadcast group, so IPoIB cannot work on it"))
+                .fixed_by(add_ipoib_flag(*pkey)),
+            Self::BroadcastCreated(values) => Info
+                .says("broadcast-created", format!("created the broadcast group, with Q_Key {}, SL {}, MTU {} and {}", values.qkey, values.sl, values.mtu, values.rate)),
+            Self::BroadcastRefused(status) => Outage
+                .says("broadcast-refused", format!("the SA refuses to create the broadcast group: {status}"))
+                .fixed_by(COMPARE_WITH_LINK),
+            Self::ValuesInherited(pkey, differences) => Warning
+                .says("values-inherited", format!("groups take the broadcast group's values, not the configured ones: {}", contrast(differences)))
+                .fixed_by(apply_or_remove(*pkey, differences)),
+            Self::PortDown => Warning
+                .says("port-down", "the port is not active: no link, or no subnet manager")
+                .fixed_by("check `ibstat` and `sminfo`"),
+            Self::PortReset => Info
+                .says("port-reset", "a subnet manager has taken over the port; memberships are joined anew"),
+            Self::SaSilent => Warning
+                .says("sa-silent", "the SA does not answer; new groups are left to the kernel until it does")
+                .fixed_by("check `ibstat` and `sminfo`"),
+            Self::SaBack => Info
+                .says("sa-back", "the SA answers again"),
+            Self::NoSendonlyJoins => Warning
+                .says("no-sendonly-joins", "the SM has no SendOnlyFullMember, so senders are made full members")
+                .fixed_by("upgrade the SM: OpenSM has it since 3.3.21"),
+            Self::TableSizeUnknown => Warning
+                .says("table-size-unknown", "the SA does not tell the size of the switch's multicast table, so mlid_reserve has no effect"),
+            Self::Node(cause) => cause.explain(),
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use ibmcast_proto::{Gid, Mgid, Mtu, PKey, Rate};
+use ibmcast_proto::{Gid, GroupAttributes, Mgid, Mtu, PKey, Rate};
 
 use super::Cause;
 use super::Severity::{Advice, Outage, Warning};
@@ -118,6 +118,30 @@ fn add_full_member(pkey: PKey, port: Gid) -> String {
 }
 
 impl NodeCause {
+    /// Why the SA refuses to let a port with this `rate` and `mtu` into a group, if they are the reason.
+    pub fn shortfalls(
+        group: Mgid,
+        needed: &GroupAttributes,
+        rate: Option<Rate>,
+        mtu: Option<Mtu>,
+    ) -> Vec<Self> {
+        let slow = rate
+            .filter(|rate| *rate < needed.rate)
+            .map(|port| Self::LinkTooSlow {
+                group,
+                port,
+                needed: needed.rate,
+            });
+        let small = mtu
+            .filter(|mtu| *mtu < needed.mtu)
+            .map(|port| Self::MtuTooSmall {
+                group,
+                port,
+                needed: needed.mtu,
+            });
+        slow.into_iter().chain(small).collect()
+    }
+
     /// The cause's stable code, and the cause and its fix in words.
     pub fn explain(&self) -> Explanation {
         match self {

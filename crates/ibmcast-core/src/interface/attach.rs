@@ -11,6 +11,7 @@ use ibmcast_proto::{GroupAttributes, JoinState, QKey, Reply, Request, SaStatus};
 use super::flow::Verdict;
 use super::pressure::Pressure;
 use super::{Context, Interface};
+use crate::cause::NodeCause;
 use crate::port::{Job, Lane};
 use crate::timers::InterfaceTimer;
 use crate::{Cause, InterfaceAction, Subject};
@@ -71,6 +72,17 @@ impl Interface {
         if !cx.port.state.is_in_partition(pkey) {
             self.detach(cx);
             return self.set_obstacle(Cause::NotInPartition(pkey), cx);
+        }
+        if let Standing::Confirmed(needed) = self.standing
+            && !self.link.carrier
+        {
+            let (rate, mtu) = (cx.port.state.rate, Some(cx.port.state.mtu));
+            if let Some(shortfall) = NodeCause::shortfalls(self.link.broadcast, &needed, rate, mtu)
+                .into_iter()
+                .next()
+            {
+                self.set_obstacle(Cause::Node(shortfall), cx);
+            }
         }
         match self.standing {
             Standing::Down => {

@@ -13,21 +13,7 @@ impl Port {
 
     /// Why the SA refuses to let this port into the group, if its link is the reason.
     pub(super) fn shortfalls(&self, record: &GroupRecord) -> Vec<NodeCause> {
-        let (group, needed) = (record.mgid, record.attributes);
-        let slow = self.rate.filter(|rate| *rate < needed.rate);
-        let small = self.mtu.filter(|mtu| *mtu < needed.mtu);
-        let slow = slow.map(|port| NodeCause::LinkTooSlow {
-            group,
-            port,
-            needed: needed.rate,
-        });
-        slow.into_iter()
-            .chain(small.map(|port| NodeCause::MtuTooSmall {
-                group,
-                port,
-                needed: needed.mtu,
-            }))
-            .collect()
+        NodeCause::shortfalls(record.mgid, &record.attributes, self.rate, self.mtu)
     }
 }
 

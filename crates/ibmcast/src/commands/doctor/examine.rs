@@ -184,7 +184,7 @@ fn port(name: &PortName, interfaces: Vec<Interface>) -> Port {
 
 fn ask(port: &mut Port, name: &PortName) -> Result<(), Error> {
     let details = PortWatcher::open(name)?.query()?;
-    port.mtu = Some(details.mtu);
+    port.mtu = Some(details.state.mtu);
     port.pkeys.clone_from(&details.state.pkeys);
     let mut sa = SaClient::open(name)?;
     if port.state != LinkState::Active {

@@ -96,6 +96,8 @@ impl Node {
             active: true,
             lid: Lid(3),
             sm_lid: Lid(1),
+            rate: None,
+            mtu: GroupAttributes::IPOIB_DEFAULT.mtu,
             pkeys: vec![PKey(0xffff)],
         };
         self.tell(
