@@ -3,6 +3,7 @@
 //! Since Linux 6.6 that is a tcx link, which disturbs nothing and ends with the daemon. Before, it is
 //! a tc filter, which a killed daemon leaves behind, inert.
 
+use std::collections::BTreeSet;
 use std::io;
 
 use aya::programs::links::LinkOrder;
@@ -31,8 +32,6 @@ const EGRESS: TcHandle = TcHandle {
 pub struct Filter {
     index: IfIndex,
     tcx: Option<SchedClassifierLink>,
-    /// A qdisc was added for it.
-    pub made_qdisc: bool,
 }
 
 fn is_ours(filter: &TcMessage) -> bool {
@@ -50,8 +49,14 @@ async fn filters(index: IfIndex, egress: bool, netlink: &Netlink) -> io::Result<
 }
 
 impl Filter {
-    /// Attaches the gate, in place of any that a killed daemon left.
-    pub async fn attach(link: &Link, gate: &mut Gate, netlink: &Netlink) -> Result<Self, Error> {
+    /// Attaches the gate, in place of any that a killed daemon left. If that takes a new qdisc, the
+    /// interface is added to `own_qdiscs`, whatever happens next.
+    pub async fn attach(
+        link: &Link,
+        gate: &mut Gate,
+        own_qdiscs: &mut BTreeSet<IfIndex>,
+        netlink: &Netlink,
+    ) -> Result<Self, Error> {
         const ATTACH: &str = "attach the gate";
         let (index, program) = (link.index, gate.filter_program()?);
         let mut attach = |options| {
@@ -62,15 +67,17 @@ impl Filter {
             return Ok(Self {
                 index,
                 tcx: Some(tcx),
-                made_qdisc: false,
             });
         }
         let qdisc = netlink.hook_qdisc(index).await.step(ATTACH)?;
         match qdisc.as_deref() {
-            None => netlink
-                .add_clsact(index)
-                .await
-                .step_with_hint(ATTACH, "; run `modprobe sch_ingress`")?,
+            None => {
+                netlink
+                    .add_clsact(index)
+                    .await
+                    .step_with_hint(ATTACH, "; run `modprobe sch_ingress`")?;
+                own_qdiscs.insert(index);
+            }
             Some("clsact") => Self::remove(index, netlink).await?,
             // It would run an egress filter on arrivals.
             Some(_) => {
@@ -98,11 +105,7 @@ impl Filter {
             .step_with_hint(ATTACH, "; run `modprobe cls_bpf`")?;
         // The filter is found by its handle when it is to go, so aya need not track it.
         std::mem::forget(tracked);
-        Ok(Self {
-            index,
-            tcx: None,
-            made_qdisc: qdisc.is_none(),
-        })
+        Ok(Self { index, tcx: None })
     }
 
     /// Whether it is still there. Nothing that `tc` does touches a tcx link.

@@ -116,7 +116,7 @@ fn first_burst(lab: &Lab) {
 
 fn spray(with_agent: bool) {
     let lab = Lab::start();
-    let _agent = with_agent.then(|| lab.host(1).agent(""));
+    let _agents = with_agent.then(|| [1, 2, 3].map(|host| lab.host(host).agent("")));
     lab.host(1)
         .send("239.4.0.1")
         .uid(uid::NOBODY)

@@ -82,7 +82,9 @@ impl Interface {
 
     pub(super) fn on_gate_failed(&mut self, reason: String, cx: &mut Context<'_>) {
         let fault = Cause::NoGate(reason);
-        self.report(Subject::Place, fault.clone(), cx);
+        if self.retried_gate_fault.take().as_ref() != Some(&fault) {
+            self.report(Subject::Place, fault.clone(), cx);
+        }
         self.gate_fault = Some(fault);
         self.switch_gate(GateMode::Absent, cx);
         let retry = cx.shared.now + RETRY_AFTER_FAULT;
@@ -92,9 +94,9 @@ impl Interface {
     }
 
     pub(super) fn on_gate_timer(&mut self, cx: &mut Context<'_>) {
-        let retrying = self.gate_fault.take().is_some();
+        self.retried_gate_fault = self.gate_fault.take();
         self.steer_gate(cx);
-        if retrying {
+        if self.retried_gate_fault.is_some() {
             self.attach(cx);
         }
     }

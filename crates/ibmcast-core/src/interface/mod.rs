@@ -59,6 +59,8 @@ pub(crate) struct Interface {
     /// When a change of the gate's mode that is being put off must happen.
     gate_deadline: Option<Instant>,
     gate_fault: Option<Cause>,
+    /// The fault that a new try is to overcome. It is no news if it comes again.
+    retried_gate_fault: Option<Cause>,
     standing: Standing,
     attach_retry: Backoff,
     /// Why the interface cannot hold groups, once that has lasted long enough to be news.
@@ -84,6 +86,7 @@ impl Interface {
             gate: GateMode::Absent,
             gate_deadline: None,
             gate_fault: None,
+            retried_gate_fault: None,
             standing: Standing::Down,
             attach_retry: Backoff::default(),
             obstacle: None,

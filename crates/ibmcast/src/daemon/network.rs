@@ -45,6 +45,8 @@ pub(super) struct Network {
     replayer: Replayer,
     latest_lead: Instant,
     attachments: BTreeMap<IfIndex, Attachment>,
+    /// Interfaces on which the last try to attach failed.
+    failed: BTreeSet<IfIndex>,
     /// Interfaces whose qdisc this daemon or an earlier one added.
     pub(super) own_qdiscs: BTreeSet<IfIndex>,
 }
@@ -66,6 +68,7 @@ impl Network {
             tap_had_more: false,
             latest_lead: Instant::now(),
             attachments: BTreeMap::new(),
+            failed: BTreeSet::new(),
             own_qdiscs: BTreeSet::new(),
             gate,
             tap,
@@ -148,10 +151,10 @@ impl Network {
 
     /// Attaches the gate unless it is there, and tests it unless it has been.
     pub(super) async fn attach(&mut self, link: &Link) -> Result<(), Error> {
+        self.failed.insert(link.index);
         if !self.is_attached(link.index) {
-            let filter = Filter::attach(link, &mut self.gate, &self.netlink).await?;
-            self.own_qdiscs
-                .extend(filter.made_qdisc.then_some(link.index));
+            let filter =
+                Filter::attach(link, &mut self.gate, &mut self.own_qdiscs, &self.netlink).await?;
             self.attachments.insert(
                 link.index,
                 Attachment {
@@ -168,6 +171,7 @@ impl Network {
             self.gate.test(link)?;
             attachment.tested = true;
         }
+        self.failed.remove(&link.index);
         Ok(())
     }
 
@@ -185,6 +189,10 @@ impl Network {
     pub(super) async fn detach(&mut self, index: IfIndex) -> Result<bool, Error> {
         self.attachments.remove(&index);
         Filter::remove(index, &self.netlink).await?;
+        // A gate that failed is tried again, and the qdisc must not come and go each time.
+        if self.failed.remove(&index) {
+            return Ok(false);
+        }
         if self.own_qdiscs.remove(&index) && !Filter::remove_qdisc(index, &self.netlink).await? {
             self.own_qdiscs.insert(index);
             return Ok(false);
