@@ -28,7 +28,7 @@ fn entry(line: Line<'_>, what: Logged, group: Option<Mgid>) -> Reading<'_> {
 
 /// `ib0: multicast join failed for ff12:401b:ffff:0000:0000:0000:ffff:ffff, status -22`
 pub(super) fn join_failed(line: Line<'_>) -> Reading<'_> {
-    match scan::mgid(line.after).zip(number_after::<i32>(line.after, "status -", 10)) {
+    match scan::mgid(line.after, line.mgids).zip(number_after::<i32>(line.after, "status -", 10)) {
         Some((group, errno)) => entry(line, Logged::JoinFailed(-errno), Some(group)),
         None => Reading::Damaged,
     }

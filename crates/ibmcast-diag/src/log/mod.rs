@@ -17,6 +17,7 @@ pub use summary::{CauseSummary, GroupSummary, LineCounts, PortSummary, Summary};
 pub use tally::Occurrences;
 
 use opensm::Details;
+use scan::Mgids;
 use tally::Tallies;
 
 /// What one line reports.
@@ -39,6 +40,7 @@ enum Origin<'a> {
 struct Line<'a> {
     before: &'a [u8],
     after: &'a [u8],
+    mgids: &'a Mgids,
 }
 
 #[derive(Debug)]
@@ -68,6 +70,7 @@ const MARKERS: [(&str, LineReader); 8] = [
 #[derive(Debug)]
 pub struct LogReader {
     markers: AhoCorasick,
+    mgids: Mgids,
     details: Details,
     tallies: Tallies,
     lines: LineCounts,
@@ -80,6 +83,7 @@ impl Default for LogReader {
                 .match_kind(aho_corasick::MatchKind::LeftmostFirst)
                 .build(MARKERS.map(|(words, _)| words))
                 .expect("a few short patterns"),
+            mgids: Mgids::default(),
             details: Details::default(),
             tallies: Tallies::default(),
             lines: LineCounts::default(),
@@ -92,14 +96,20 @@ impl LogReader {
     pub fn read(&mut self, mut text: &[u8]) {
         let unterminated = text.last().is_some_and(|&last| last != b'\n');
         self.lines.total += memchr_iter(b'\n', text).count() as u64 + u64::from(unterminated);
+        let mgids = std::mem::take(&mut self.mgids);
         while let Some(found) = self.markers.find(text) {
             let (head, tail) = (&text[..found.start()], &text[found.end()..]);
             let (after, rest) = tail.split_at(memchr(b'\n', tail).unwrap_or(tail.len()));
             let before = &head[memrchr(b'\n', head).map_or(0, |newline| newline + 1)..];
-            let line = Line { before, after };
+            let line = Line {
+                before,
+                after,
+                mgids: &mgids,
+            };
             self.note(MARKERS[found.pattern().as_usize()].1(line), line);
             text = rest;
         }
+        self.mgids = mgids;
     }
 
     /// The number of lines so far that were understood.

@@ -44,7 +44,9 @@ pub(super) fn error(line: Line<'_>) -> Reading<'_> {
         }
     };
     let (origin, fields) = split_off_port(text);
-    let group = fields.into_iter().find_map(scan::mgid);
+    let group = fields
+        .into_iter()
+        .find_map(|text| scan::mgid(text, line.mgids));
     let mut detail = None;
     if code == MISSING_GROUP {
         if group.is_none() {

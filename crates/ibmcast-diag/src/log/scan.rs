@@ -1,5 +1,8 @@
 //! Picking fields out of a line by their shape, since their order and wording vary.
 
+use std::cell::RefCell;
+
+use foldhash::HashMap;
 use ibmcast_proto::Mgid;
 use memchr::memchr_iter;
 
@@ -40,8 +43,29 @@ pub(super) fn number_after<T: TryFrom<u64>>(text: &[u8], word: &str, radix: u32)
     found?.0.try_into().ok()
 }
 
+/// Reads MGIDs and remembers them: a log repeats a few, and parsing one is a quarter of a line's cost.
+#[derive(Debug, Default)]
+pub(super) struct Mgids(RefCell<HashMap<Box<[u8]>, Mgid>>);
+
+impl Mgids {
+    const REMEMBERED: usize = 4096;
+
+    fn parse(&self, word: &[u8]) -> Option<Mgid> {
+        let mut known = self.0.borrow_mut();
+        if let Some(mgid) = known.get(word) {
+            return Some(*mgid);
+        }
+        let address: std::net::Ipv6Addr = str::from_utf8(word).ok()?.parse().ok()?;
+        let mgid = Mgid::from_octets(address.octets())?;
+        if known.len() < Self::REMEMBERED {
+            known.insert(word.into(), mgid);
+        }
+        Some(mgid)
+    }
+}
+
 /// The first MGID, written as an IPv6 address or as two 64-bit halves.
-pub(super) fn mgid(text: &[u8]) -> Option<Mgid> {
+pub(super) fn mgid(text: &[u8], mgids: &Mgids) -> Option<Mgid> {
     let text = after(text, "MGID").unwrap_or(text);
     memchr::memchr2_iter(b'f', b'F', text).find_map(|at| match &text[..at] {
         [.., b'0', b'x'] => {
@@ -54,8 +78,7 @@ pub(super) fn mgid(text: &[u8]) -> Option<Mgid> {
             let (word, _) = span(&text[at..], |byte| {
                 byte.is_ascii_hexdigit() || *byte == b':'
             });
-            let address: std::net::Ipv6Addr = str::from_utf8(word).ok()?.parse().ok()?;
-            Mgid::from_octets(address.octets())
+            mgids.parse(word)
         }
     })
 }

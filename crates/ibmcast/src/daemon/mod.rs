@@ -1,5 +1,6 @@
 //! The daemon: one thread that carries events to the core and performs its actions.
 
+mod alarm;
 mod calls;
 mod fabric;
 mod interfaces;
@@ -23,6 +24,7 @@ use ibmcast_net::Note;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
+use alarm::Alarm;
 use fabric::Fabric;
 use interfaces::Unmanaged;
 pub(crate) use leftovers::remove_leftovers;
@@ -102,6 +104,8 @@ async fn serve(
         reporter.info("there is no IPoIB interface; waiting for one (is there an adapter, and is ib_ipoib loaded?)");
     }
 
+    let mut alarm = Alarm::new()?;
+    return_freed_memory();
     let mut supervisor = Supervisor::ready();
     let (mut stopping, mut exit_at) = (false, None);
     while exit_at.is_none_or(|at| Instant::now() < at) {
@@ -112,12 +116,13 @@ async fn serve(
             supervisor.deadline(),
             exit_at,
         ];
+        alarm.set(deadlines.into_iter().flatten().min())?;
         tokio::select! {
             input = poll_fn(|cx| daemon.network.poll_input(cx)) => daemon.on_network(input).await,
             input = poll_fn(|cx| daemon.fabric.poll_input(cx)) => daemon.on_fabric(input).await,
             Some(call) = calls.recv() => daemon.on_call(call),
             () = tokio::task::yield_now(), if daemon.snapshots.is_building() => daemon.advance_status(),
-            () = sleep_until(deadlines.into_iter().flatten().min()) => {}
+            () = poll_fn(|cx| alarm.poll_ring(cx)) => {}
             _ = hangup.recv() => source.reload_in_background(caller.clone()),
             _ = async { tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} } } => {
                 if std::mem::replace(&mut stopping, true) {
@@ -139,10 +144,13 @@ async fn serve(
     Ok(())
 }
 
-async fn sleep_until(deadline: Option<Instant>) {
-    match deadline {
-        Some(deadline) => tokio::time::sleep_until(deadline.into()).await,
-        None => std::future::pending().await,
+/// Loading eBPF parses megabytes of the kernel's type information, and glibc would keep the pages.
+#[allow(unsafe_code)]
+fn return_freed_memory() {
+    // SAFETY: it takes no pointer, and touches only memory that is free.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::malloc_trim(0);
     }
 }
 
