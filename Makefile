@@ -10,7 +10,7 @@ PORTABLE := target/portable/x86_64-unknown-linux-gnu/release/ibmcast
 SERVER := $(CURDIR)/target/tmp/lab-systemd
 
 .PHONY: build install portable package test-package test-units test-cargo-install
-.PHONY: test lint unit alerts scenarios soak demo guest-programs deps
+.PHONY: test lint unit alerts scenarios soak demo bench guest-programs deps
 .NOTPARALLEL:
 
 test: lint unit alerts scenarios
@@ -34,6 +34,10 @@ soak: guest-programs
 
 demo: guest-programs
 	$(IN_LAB) cargo run --release -p ibmcast-lab --bin demo
+
+bench: guest-programs
+	cargo run --release -p ibmcast-bench --bin bench-native -- $(ONLY)
+	$(IN_LAB) cargo run --release -p ibmcast-bench --bin bench-lab -- $(ONLY)
 
 build: target/release/ibmcast
 
