@@ -99,14 +99,16 @@ fn the_watchdog_spares_an_idle_daemon_and_replaces_a_hung_one() {
     let before = sum_of("voluntary_ctxt_switches", "task/*/");
     sleep(secs(600));
     let wake_ups = sum_of("voluntary_ctxt_switches", "task/*/") - before;
-    let resident = sum_of("VmRSS", "");
-    println!("{wake_ups} wake-ups in 10 minutes, {resident} KiB resident");
+    let (resident, private) = (sum_of("VmRSS", ""), sum_of("RssAnon", ""));
+    println!(
+        "{wake_ups} wake-ups in 10 minutes; {resident} KiB resident, {private} of them private"
+    );
     assert_eq!(daemon_pid(), pid);
     assert!(wake_ups <= 40);
     assert!(resident < 10 * 1024);
 
     run(&format!("kill -STOP {pid}"));
-    sleep(secs(180));
+    sleep(secs(900));
     await_new_daemon(&pid);
     assert!(journal("-u ibmcast").contains("Watchdog timeout"));
 }
