@@ -60,7 +60,7 @@ pub fn time(work: impl FnOnce()) -> f64 {
 /// Starts a table whose rows compare ibmcast with `baseline`.
 pub fn heading(title: &str, baseline: &str) {
     println!(
-        "\n{title}\n  {:<44}{baseline:<28}{:<28}ratio",
+        "\n{title}\n  {:<48}{baseline:<28}{:<28}ratio",
         "", "ibmcast"
     );
 }
@@ -73,12 +73,12 @@ pub fn compare(label: &str, baseline: &Samples, ours: &Samples) {
     } else {
         "-".into()
     };
-    println!("  {label:<44}{baseline:<28}{ours:<28}{ratio}");
+    println!("  {label:<48}{baseline:<28}{ours:<28}{ratio}");
 }
 
 /// One figure that has no baseline.
 pub fn figure(label: &str, ours: impl fmt::Display) {
-    println!("  {label:<44}{:<28}{ours}", "");
+    println!("  {label:<48}{:<28}{ours}", "");
 }
 
 /// Runs the benchmarks whose names are among the arguments, or all if there are none.

@@ -20,6 +20,7 @@ pub(crate) use log::{LogOptions, start_logging};
 pub(crate) use sender::Attribution;
 use sender::Finder;
 
+const LOW_PRIORITY: i32 = 10;
 const BACKLOG: usize = 4096;
 const WATCH_BACKLOG: usize = 1024;
 
@@ -93,6 +94,8 @@ fn work(
     watchers: &broadcast::Sender<Change>,
     overflowed: &AtomicU64,
 ) {
+    // On a processor that both share, packets go first. Linux sets this for the one thread.
+    let _ = rustix::process::setpriority_process(None, LOW_PRIORITY);
     let (mut log, mut finder) = (PacedLog::default(), Finder::default());
     loop {
         log.note_lost(overflowed.swap(0, Ordering::Relaxed));
