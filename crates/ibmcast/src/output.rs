@@ -3,10 +3,10 @@
 use std::fmt::{Display, Write as _};
 use std::io::{self, Write};
 
-use comfy_table::{Table, presets};
 use ibmcast_core::settings::printable;
 use ibmcast_core::status::Sender;
 use serde::Serialize;
+use tabwriter::TabWriter;
 
 /// Standard output. When a reader such as `head` has had enough, a report still runs to its end and
 /// gives its true exit status; only flushing fails, which ends a stream.
@@ -35,17 +35,17 @@ impl Write for Stdout {
     }
 }
 
-/// Aligned columns with no rules, one line to a row, and a final newline.
+/// Aligned columns with no rules, one line to a row, and a final newline. No cell has a tab.
 pub(crate) fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let mut table = Table::new();
-    table
-        .load_style(presets::NOTHING)
-        .set_header(header)
-        .add_rows(rows);
-    for column in table.column_iter_mut() {
-        column.set_padding((0, 2));
-    }
-    table.trim_fmt() + "\n"
+    let lines = rows.into_iter().map(|row| row.join("\t") + "\n");
+    let text: String = [header.join("\t") + "\n"]
+        .into_iter()
+        .chain(lines)
+        .collect();
+    let mut aligned = TabWriter::new(Vec::new());
+    // Writing to memory cannot fail.
+    let _ = aligned.write_all(text.as_bytes());
+    String::from_utf8_lossy(&aligned.into_inner().unwrap_or_default()).into_owned()
 }
 
 pub(crate) fn write_json(value: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {

@@ -85,3 +85,41 @@ impl SavedFile {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// As version 0.1.0 writes it. Every later version must read it whole.
+    const FIRST_FORMAT: &str = r#"{"boot_id":"b","qdiscs":[3],"pins":[{"interface":"ib0","group":"239.1.2.3","join":"full","tag":"42"}],"direct_joins":[["fe80::1","ff12:a01c:ffff::77","sendonly"]]}"#;
+
+    #[test]
+    fn the_first_format_is_read_whole_in_its_boot_and_ignored_in_another() {
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("control.state.json");
+        fs::write(&path, FIRST_FORMAT).unwrap();
+        let in_boot = |id: &str| SavedFile {
+            path: path.clone(),
+            boot_id: id.into(),
+        };
+        let reporter = Reporter::start().unwrap();
+
+        assert_eq!(in_boot("other").load(&reporter), Default::default());
+        let (saved, qdiscs) = in_boot("b").load(&reporter);
+        in_boot("b").store(saved, &qdiscs).unwrap();
+
+        assert_eq!(fs::read_to_string(&path).unwrap(), FIRST_FORMAT);
+    }
+
+    #[test]
+    fn a_damaged_file_is_set_aside() {
+        let directory = tempfile::tempdir().unwrap();
+        let file = SavedFile::beside(&directory.path().join("control.sock"));
+        fs::write(&file.path, &FIRST_FORMAT[..40]).unwrap();
+
+        assert_eq!(file.load(&Reporter::start().unwrap()), Default::default());
+
+        let aside = fs::read_to_string(directory.path().join("control.state.unreadable"));
+        assert_eq!(aside.unwrap(), FIRST_FORMAT[..40]);
+    }
+}
