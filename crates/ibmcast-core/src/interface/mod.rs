@@ -1,9 +1,10 @@
 //! One IPoIB interface.
 //!
 //! A packet's way leads through the modules in this order: [`intake`] keeps it, [`decide`] applies
-//! the policy within the limits of [`pressure`], [`hold`] and [`join`] join the group, [`replay`] hands the
-//! packet back and opens the gate, and [`expiry`] lets go. [`gate`] and [`attach`] get the interface
-//! ready for that, [`members`] follows receivers and pins, and [`audit`] repairs what the SA lost.
+//! the policy within the limits of [`pressure`], [`hold`] and [`join`] join the group, [`verdict`]
+//! lets the flow go or closes it, [`replay`] hands the packet back and opens the gate, and [`expiry`]
+//! lets go. [`gate`] and [`attach`] get the interface ready for that, [`members`] follows receivers
+//! and pins, [`review`] follows the settings, and [`audit`] repairs what the SA lost.
 
 mod attach;
 mod audit;
@@ -19,7 +20,9 @@ mod join;
 mod members;
 mod pressure;
 mod replay;
+mod review;
 mod snapshot;
+mod verdict;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
