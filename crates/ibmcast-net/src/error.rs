@@ -11,7 +11,7 @@ pub struct Error {
     hint: &'static str,
 }
 
-const PRIVILEGES: &str = "; run ibmcast as root, or with CAP_NET_ADMIN, CAP_NET_RAW and CAP_BPF (CAP_SYS_ADMIN before Linux 5.8)";
+const PRIVILEGES: &str = "; run ibmcast as root, or with CAP_NET_ADMIN, CAP_NET_RAW and CAP_SYS_ADMIN";
 
 impl Error {
     pub(crate) fn new(step: &'static str, reason: impl Into<String>) -> Self {

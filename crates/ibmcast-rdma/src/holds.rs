@@ -1,7 +1,7 @@
 //! Memberships through rdma_cm, which the kernel counts together with IPoIB's own and ends with the
 //! process.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, RawFd};
@@ -52,12 +52,21 @@ pub enum HoldEvent {
 struct Binding {
     id: NonNull<sys::rdma_cm_id>,
     /// An event names its hold only by the token that it was given.
-    groups: HashMap<usize, Mgid>,
+    groups: BTreeMap<usize, Mgid>,
     tokens: HashMap<Mgid, usize>,
 }
 
-impl Drop for Binding {
-    fn drop(&mut self) {
+impl Binding {
+    fn leave(&self, mgid: Mgid) {
+        let mut address = GroupAddress::from(mgid);
+        // SAFETY: the id is live, the address is a whole `sockaddr_ib`, and no event is unacknowledged.
+        unsafe { sys::rdma_leave_multicast(self.id.as_ptr(), (&raw mut address).cast()) };
+    }
+}
+
+impl Drop for Binding { fn drop(&mut self) {
+// librdmacm frees its record of a join only on a leave. It finds the newest first.
+self.groups.values().rev().for_each(|mgid| self.leave(*mgid));
         // SAFETY: the id is live and not used again. Events are acknowledged as soon as they are
         // read, so this does not block.
         unsafe { sys::rdma_destroy_id(self.id.as_ptr()) };
@@ -113,7 +122,7 @@ impl Holds {
         let id = NonNull::new(id).ok_or_else(|| Error::last("rdma_create_id"))?;
         let binding = Binding {
             id,
-            groups: HashMap::new(),
+            groups: BTreeMap::new(),
             tokens: HashMap::new(),
         };
 
@@ -199,9 +208,7 @@ impl Holds {
             return;
         };
         binding.groups.remove(&token);
-        let mut address = GroupAddress::from(mgid);
-        // SAFETY: the id is live, the address is a whole `sockaddr_ib`, and no event is unacknowledged.
-        unsafe { sys::rdma_leave_multicast(binding.id.as_ptr(), (&raw mut address).cast()) };
+        binding.leave(mgid);
     }
 
     /// The next event, or `WouldBlock`.

@@ -61,7 +61,9 @@ pub(crate) async fn run(
     source: SettingsSource,
     socket: &Path,
 ) -> anyhow::Result<()> {
-    let reporter = Reporter::start()?;
+    // One huge page would add a fifth to an idle daemon.
+let _ = rustix::thread::disable_transparent_huge_pages(true);
+let reporter = Reporter::start()?;
     let outcome = serve(settings, source, socket, &reporter).await;
     reporter.finish();
     outcome

@@ -6,8 +6,8 @@ use ibmcast_lab::*;
 use crate::{ALONE, LISTENER, WITH_AGENT, fresh_group, pins};
 
 const KERNEL_TRIALS: usize = 3;
-/// For each of the three delays, which makes 102 for each count and size.
-const AGENT_TRIALS: usize = 34;
+/// For each of the three delays and two sizes, which makes 102 for each count.
+const AGENT_TRIALS: usize = 17;
 
 fn burst(lab: &Lab, host: usize, group: &str, delay: u64, count: u64, size: usize) -> Tally {
     lab.fabric.delay_sa(millis(0));
@@ -23,11 +23,14 @@ pub(crate) fn first_bursts() {
         "First burst, back to back: datagrams that arrive",
         "kernel alone",
     );
-    for (count, size) in [(1000, 64), (1000, 1990), (5000, 64), (5000, 1990)] {
+    for count in [1000, 5000] {
         let lab = Lab::start();
         let _agent = lab.host(WITH_AGENT).agent("");
         let (mut whole, mut in_order) = (0, 0);
-        for delay in [0, 5, 50] {
+        for (size, delay) in [64, 1990]
+            .into_iter()
+            .flat_map(|size| [0, 5, 50].map(|delay| (size, delay)))
+        {
             let trial = |host| burst(&lab, host, &fresh_group(), delay, count, size);
             let alone = Samples::of(KERNEL_TRIALS, |_| trial(ALONE).received as f64);
             let ours = Samples::of(AGENT_TRIALS, |_| {
@@ -44,7 +47,7 @@ pub(crate) fn first_bursts() {
         }
         figure(
             "  trials whole, and in order",
-            format!("{whole} and {in_order} of {}", 3 * AGENT_TRIALS),
+            format!("{whole} and {in_order} of {}", 6 * AGENT_TRIALS),
         );
     }
 }
