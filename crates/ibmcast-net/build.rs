@@ -17,16 +17,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     for program in ["gate", "bell"] {
         let status = Command::new(&clang)
             // Version 1 of the instruction set is what Linux 4.18 knows.
-            .args([
-                "-target", target, "-mcpu=v1", "-O2", "-g", "-Wall", "-Werror",
-            ])
-            .args([
-                "-idirafter",
-                &multiarch,
-                "-c",
-                &format!("bpf/{program}.c"),
-                "-o",
-            ])
+            .args(["-target", target, "-mcpu=v1", "-O2", "-g", "-Wall", "-Werror"])
+            .args(["-idirafter", &multiarch, "-c", &format!("bpf/{program}.c"), "-o"])
             .arg(PathBuf::from(env::var("OUT_DIR")?).join(format!("{program}.o")))
             .status()
             .map_err(|error| {
@@ -34,7 +26,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             })?;
         if !status.success() {
             return Err(
-                format!("{clang} failed on bpf/{program}.c; it needs libbpf's headers").into(),
+                format!("{clang} failed on bpf/{program}.c; it needs libbpf's headers").into()
             );
         }
     }

@@ -15,14 +15,10 @@ const PROMETHEUS: &str = "127.0.0.1:9090";
 
 /// The value of a query with one result.
 fn query(expression: &str) -> Option<f64> {
-    let answer = try_run(&format!(
-        "wget -qO- 'http://{PROMETHEUS}/api/v1/query?query={expression}'"
-    ));
+    let answer =
+        try_run(&format!("wget -qO- 'http://{PROMETHEUS}/api/v1/query?query={expression}'"));
     let answer: Value = serde_json::from_str(&answer.stdout).ok()?;
-    answer["data"]["result"][0]["value"][1]
-        .as_str()?
-        .parse()
-        .ok()
+    answer["data"]["result"][0]["value"][1].as_str()?.parse().ok()
 }
 
 #[track_caller]
@@ -63,9 +59,7 @@ fn prometheus_scrapes_what_the_daemon_did() {
     node.assert_holds_a_burst(GROUP);
     node.lab.host(1).send(NTP).burst(7);
     await_value(r#"ibmcast_packets_dropped_total{reason="refused"}"#, 7.0);
-    let kept = entry_in(&status(), GROUP)["packets"]["kept"]
-        .as_f64()
-        .unwrap();
+    let kept = entry_in(&status(), GROUP)["packets"]["kept"].as_f64().unwrap();
     assert!(kept > 64.0 && query("ibmcast_packets_replayed_total") >= Some(kept));
     assert!(query("ibmcast_join_latency_seconds_sum") >= Some(0.05));
     assert_eq!(query("ibmcast_mlids_limit"), Some(512.0));

@@ -67,10 +67,7 @@ fn from_install_to_removal(manager: &'static Manager) {
 fn assert_names_the_sender(pid: u32) {
     sleep(secs(1));
     let sender = &entry_in(&status(), GROUP)["sender"];
-    assert_eq!(
-        (&sender["user"], &sender["pid"]),
-        (&"alice".into(), &pid.into())
-    );
+    assert_eq!((&sender["user"], &sender["pid"]), (&"alice".into(), &pid.into()));
 
     let record = journal(&format!("-n 1 -o json IBMCAST_GROUP={GROUP}"));
     let record: Value = serde_json::from_str(&record).unwrap();
@@ -90,9 +87,6 @@ fn assert_reloads() {
     let pid = daemon_pid();
     write_settings(JOIN_EXISTING);
     run("systemctl reload ibmcast");
-    assert_eq!(
-        status()["interfaces"][0]["create_sendonly_mcast_groups"],
-        false
-    );
+    assert_eq!(status()["interfaces"][0]["create_sendonly_mcast_groups"], false);
     assert_eq!(daemon_pid(), pid);
 }

@@ -18,21 +18,9 @@ fn bad_settings_and_missing_privileges_stop_the_daemon() {
     let host = lab.host(1);
 
     let misspelt = host.agent_with("\ncreate_sendonly_mcast_group = 0").spawn();
-    assert_refused(
-        misspelt,
-        2,
-        &["ibmcast.toml:2", "create_sendonly_mcast_groups"],
-    );
-    assert_refused(
-        host.agent_with("\n\nsl = 16").spawn(),
-        2,
-        &["ibmcast.toml:3", "15"],
-    );
-    assert_refused(
-        host.agent_with("").uid(uid::ALICE).spawn(),
-        1,
-        &["run ibmcast as root"],
-    );
+    assert_refused(misspelt, 2, &["ibmcast.toml:2", "create_sendonly_mcast_groups"]);
+    assert_refused(host.agent_with("\n\nsl = 16").spawn(), 2, &["ibmcast.toml:3", "15"]);
+    assert_refused(host.agent_with("").uid(uid::ALICE).spawn(), 1, &["run ibmcast as root"]);
 
     host.run("mv /dev/net/tun /dev/net/away");
     let mut without_tun = host.agent_with("").spawn();
@@ -47,29 +35,12 @@ fn a_missing_module_or_device_file_is_named_and_waited_for() {
     let lab = Lab::start();
     let host = lab.host(1);
     let receiver = lab.host(2).listen(GROUP);
-    let hide = |file: &str| {
-        (
-            format!("mv {file} /dev/away"),
-            format!("mv /dev/away {file}"),
-        )
-    };
+    let hide = |file: &str| (format!("mv {file} /dev/away"), format!("mv /dev/away {file}"));
     let cases = [
-        (
-            ("rmmod rdma_ucm".into(), "modprobe rdma_ucm".into()),
-            "run `modprobe rdma_ucm`",
-        ),
-        (
-            hide("/dev/infiniband/rdma_cm"),
-            "cannot open /dev/infiniband/rdma_cm",
-        ),
-        (
-            hide("/dev/infiniband/umad1"),
-            "cannot open /dev/infiniband/umad1",
-        ),
-        (
-            hide("/dev/infiniband/uverbs1"),
-            "cannot open /dev/infiniband/uverbs1",
-        ),
+        (("rmmod rdma_ucm".into(), "modprobe rdma_ucm".into()), "run `modprobe rdma_ucm`"),
+        (hide("/dev/infiniband/rdma_cm"), "cannot open /dev/infiniband/rdma_cm"),
+        (hide("/dev/infiniband/umad1"), "cannot open /dev/infiniband/umad1"),
+        (hide("/dev/infiniband/uverbs1"), "cannot open /dev/infiniband/uverbs1"),
     ];
     for ((remove, restore), cause) in cases {
         host.run(&remove);
@@ -79,10 +50,7 @@ fn a_missing_module_or_device_file_is_named_and_waited_for() {
         host.send(GROUP).gap(millis(5)).burst(10);
         host.run(&restore);
 
-        assert!(
-            waited.code == Some(1) && waited.stderr.contains(cause),
-            "{waited:?}"
-        );
+        assert!(waited.code == Some(1) && waited.stderr.contains(cause), "{waited:?}");
         assert!(status.stdout.contains(cause), "{status:?}");
         logged(&agent, cause);
         assert_whole(&receiver, 10);

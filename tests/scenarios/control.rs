@@ -13,26 +13,14 @@ use crate::support::*;
 #[ignore = "needs the lab: make test"]
 fn two_jobs_pin_one_group_across_a_restart_of_the_daemon() {
     let lab = Lab::start();
-    let mut agent = lab
-        .host(1)
-        .agent(&format!("{JOIN_EXISTING}{}", rule("239.66.0.0/16", "drop")));
+    let mut agent = lab.host(1).agent(&format!("{JOIN_EXISTING}{}", rule("239.66.0.0/16", "drop")));
     succeed(&agent, &["pin", "add", "ib1", GROUP, "--tag", "job1"]);
     succeed(&agent, &["pin", "add", "ib1", NTP, "--tag", "job1"]);
-    succeed(
-        &agent,
-        &["pin", "add", "ib1", GROUP, "--full", "--tag", "job2"],
-    );
-    for wrong in [
-        ["ib9", GROUP],
-        ["ib1", "10.0.0.1"],
-        ["ib1", "239.66.0.1"],
-        ["ib1", "ff12:401b:8005::1"],
-    ] {
-        assert_eq!(
-            agent.cli(&["pin", "add", wrong[0], wrong[1]]).code,
-            Some(2),
-            "{wrong:?}"
-        );
+    succeed(&agent, &["pin", "add", "ib1", GROUP, "--full", "--tag", "job2"]);
+    for wrong in
+        [["ib9", GROUP], ["ib1", "10.0.0.1"], ["ib1", "239.66.0.1"], ["ib1", "ff12:401b:8005::1"]]
+    {
+        assert_eq!(agent.cli(&["pin", "add", wrong[0], wrong[1]]).code, Some(2), "{wrong:?}");
     }
 
     agent.kill();
@@ -40,10 +28,7 @@ fn two_jobs_pin_one_group_across_a_restart_of_the_daemon() {
     let listed: Value = serde_json::from_str(&succeed(&agent, &["pin", "list", "--json"])).unwrap();
     assert_eq!(items(&listed).len(), 3);
     assert_eq!(
-        (
-            lab.sa.join_state(1, mgid(GROUP)),
-            lab.sa.join_state(1, mgid(NTP))
-        ),
+        (lab.sa.join_state(1, mgid(GROUP)), lab.sa.join_state(1, mgid(NTP))),
         (FULL, SENDONLY_FULL)
     );
 
@@ -53,10 +38,7 @@ fn two_jobs_pin_one_group_across_a_restart_of_the_daemon() {
     assert_eq!(lab.sa.members(mgid(GROUP)), [(1, SENDONLY_FULL)]);
     succeed(&agent, &["pin", "remove", "--tag", "job1"]);
     sleep(secs(1));
-    assert_eq!(
-        (lab.sa.group(mgid(GROUP)), lab.sa.group(mgid(NTP))),
-        (None, None)
-    );
+    assert_eq!((lab.sa.group(mgid(GROUP)), lab.sa.group(mgid(NTP))), (None, None));
     assert_eq!(lab.sm.errors(), NO_ERRORS);
 }
 
@@ -66,19 +48,11 @@ fn the_sender_is_named_to_root_and_to_its_owner_only() {
     let lab = Lab::start();
     let agent = lab.host(1).agent(JOIN_EXISTING);
     let job = "slurm/job_42/step_0";
-    let flow = lab
-        .host(1)
-        .send(NTP)
-        .uid(uid::ALICE)
-        .cgroup(job)
-        .flow(millis(100));
+    let flow = lab.host(1).send(NTP).uid(uid::ALICE).cgroup(job).flow(millis(100));
 
     let line = logged(&agent, "224.0.1.1 (NTP)");
 
-    assert!(
-        line.contains(&format!("lab-send[{}] (alice, job_42)", flow.pid())),
-        "{line}"
-    );
+    assert!(line.contains(&format!("lab-send[{}] (alice, job_42)", flow.pid())), "{line}");
     let seen_by = |uid| {
         let status =
             serde_json::from_str(&agent.cli_as(uid, &["status", "--json"]).stdout).unwrap();
@@ -93,20 +67,12 @@ fn the_sender_is_named_to_root_and_to_its_owner_only() {
     let other = seen_by(uid::BOB);
     assert!(
         other["user"] == "alice"
-            && ["pid", "process", "cgroup"]
-                .iter()
-                .all(|key| other[key].is_null())
+            && ["pid", "process", "cgroup"].iter().all(|key| other[key].is_null())
     );
-    for change in [
-        &["reload"][..],
-        &["pin", "add", "ib1", GROUP],
-        &["pin", "remove", "--tag", "x"],
-    ] {
+    for change in [&["reload"][..], &["pin", "add", "ib1", GROUP], &["pin", "remove", "--tag", "x"]]
+    {
         let refused = agent.cli_as(uid::ALICE, change);
-        assert!(
-            refused.code == Some(2) && refused.stderr.contains("only root"),
-            "{refused:?}"
-        );
+        assert!(refused.code == Some(2) && refused.stderr.contains("only root"), "{refused:?}");
     }
 }
 
@@ -117,17 +83,10 @@ fn a_sender_that_is_gone_keeps_its_unit_and_its_name_stays_text() {
     let agent = lab.host(1).agent(JOIN_EXISTING);
 
     agent.signal(Signal::SIGSTOP);
-    lab.host(1)
-        .send(NTP)
-        .uid(uid::BOB)
-        .cgroup("system.slice/\u{1b}[2Jevil\u{7}.service")
-        .burst(1);
+    lab.host(1).send(NTP).uid(uid::BOB).cgroup("system.slice/\u{1b}[2Jevil\u{7}.service").burst(1);
     agent.signal(Signal::SIGCONT);
 
-    for text in [
-        logged(&agent, "224.0.1.1 (NTP)"),
-        succeed(&agent, &["status"]),
-    ] {
+    for text in [logged(&agent, "224.0.1.1 (NTP)"), succeed(&agent, &["status"])] {
         assert!(
             text.contains(r"bob, \u{1b}[2Jevil\u{7}.service") && !text.contains('\u{1b}'),
             "{text}"
@@ -142,9 +101,7 @@ fn watch_streams_each_decision() {
     let agent = lab.host(1).agent(JOIN_EXISTING);
     let file = lab.host(1).directory().join("watched");
     let _watch = Process::spawn(
-        agent
-            .command(&["watch", "--json"])
-            .stdout(std::fs::File::create(&file).unwrap()),
+        agent.command(&["watch", "--json"]).stdout(std::fs::File::create(&file).unwrap()),
     );
     sleep(secs(1));
 
@@ -153,9 +110,7 @@ fn watch_streams_each_decision() {
 
     sleep(millis(100));
     let changes = std::fs::read_to_string(&file).unwrap();
-    let changes = changes
-        .lines()
-        .map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let changes = changes.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
     let codes: Vec<_> = changes
         .filter(|change| change["group"] == NTP)
         .map(|change| change["code"].clone())
@@ -173,13 +128,8 @@ fn slow_silent_and_malformed_clients_cost_nothing() {
     let receiver = lab.host(2).listen(GROUP);
     let (memory, descriptors) = (agent.resident_bytes(), agent.descriptor_count());
 
-    let requests: [&[u8]; 5] = [
-        b"",
-        b"\"status\"\n",
-        b"\"watch\"\n",
-        b"\xff\x00{{{\n",
-        &[b'['; 100_000],
-    ];
+    let requests: [&[u8]; 5] =
+        [b"", b"\"status\"\n", b"\"watch\"\n", b"\xff\x00{{{\n", &[b'['; 100_000]];
     let clients: Vec<_> = as_user(uid::CAROL, || {
         let clients = requests.iter().cycle().take(300).map(|request| {
             let mut client = UnixStream::connect(agent.socket()).unwrap();
@@ -194,7 +144,5 @@ fn slow_silent_and_malformed_clients_cost_nothing() {
     assert!(agent.cli_as(uid::BOB, &["status"]).success());
     assert!(agent.resident_bytes() < memory + (4 << 20));
     drop(clients);
-    eventually(secs(1), "the connections are closed", || {
-        agent.descriptor_count() == descriptors
-    });
+    eventually(secs(1), "the connections are closed", || agent.descriptor_count() == descriptors);
 }

@@ -25,14 +25,8 @@ fn healthy_nodes_say_the_same_quickly_and_leave_no_trace() {
     assert!(took < secs(1), "{took:?}");
     assert_eq!((one.code, other.code), (Some(0), Some(0)));
     assert_eq!(one.stdout, other.stdout);
-    assert!(
-        one.stdout.lines().count() <= 8 && !one.stdout.contains('\x1b'),
-        "{one:?}"
-    );
-    assert_eq!(
-        ibmcast(lab.host(1), "doctor --fail-on advice").code,
-        Some(1)
-    );
+    assert!(one.stdout.lines().count() <= 8 && !one.stdout.contains('\x1b'), "{one:?}");
+    assert_eq!(ibmcast(lab.host(1), "doctor --fail-on advice").code, Some(1));
     assert_eq!(ibmcast(lab.host(1), "doctor lo").code, Some(2));
     let figures = &json(&ibmcast(lab.host(1), "doctor ib1 --json"))["interfaces"][0];
     let receivers = lab
@@ -48,9 +42,7 @@ fn healthy_nodes_say_the_same_quickly_and_leave_no_trace() {
     assert_eq!(lab.sm.log(), sm_log);
     let requests = lab.wire().since(start).of(1).requests();
     assert!(
-        requests
-            .iter()
-            .all(|request| matches!(request.method, Method::Get | Method::GetTable)),
+        requests.iter().all(|request| matches!(request.method, Method::Get | Method::GetTable)),
         "{requests:?}"
     );
 }
@@ -60,38 +52,22 @@ fn healthy_nodes_say_the_same_quickly_and_leave_no_trace() {
 fn without_root_the_daemon_asks_and_cannot_be_made_to_flood() {
     let lab = Lab::builder().hosts(2).start();
     let mut agent = lab.host(1).agent(CREATE);
-    assert_eq!(
-        agent.cli_as(uid::ALICE, &["doctor"]).stdout,
-        succeed(&agent, &["doctor"])
-    );
+    assert_eq!(agent.cli_as(uid::ALICE, &["doctor"]).stdout, succeed(&agent, &["doctor"]));
     let start = now();
     for _ in 0..3 {
         assert!(agent.cli_as(uid::ALICE, &["doctor", "ib1"]).success());
     }
-    assert_eq!(
-        lab.wire()
-            .since(start)
-            .of(1)
-            .messages(Method::GetTable)
-            .len(),
-        0
-    );
+    assert_eq!(lab.wire().since(start).of(1).messages(Method::GetTable).len(), 0);
 
     lab.sm.stop();
     sleep(secs(30));
     let output = agent.cli_as(uid::ALICE, &["doctor"]);
-    assert!(
-        output.code == Some(1) && output.stdout.contains("[sa-silent]"),
-        "{output:?}"
-    );
+    assert!(output.code == Some(1) && output.stdout.contains("[sa-silent]"), "{output:?}");
     lab.sm.resume();
 
     agent.terminate();
     let output = agent.cli_as(uid::ALICE, &["doctor"]);
-    assert!(
-        output.code == Some(3) && output.stdout.contains("[not-root]"),
-        "{output:?}"
-    );
+    assert!(output.code == Some(3) && output.stdout.contains("[not-root]"), "{output:?}");
 }
 
 #[test]
@@ -147,10 +123,7 @@ fn missing_software_is_named() {
     doctor.sees_vanish("no-infiniband");
 
     host.run("rmmod rdma_ucm");
-    doctor.cures(
-        &doctor.finds("warning", "module-missing"),
-        "modprobe rdma_ucm",
-    );
+    doctor.cures(&doctor.finds("warning", "module-missing"), "modprobe rdma_ucm");
     host.run("chmod 600 /dev/infiniband/uverbs1");
     doctor.cures(&doctor.finds("warning", "device-permissions"), "chmod");
     let library = host.run("find /usr/lib /lib -name libibumad.so.3");
@@ -164,10 +137,7 @@ fn missing_software_is_named() {
             |action| format!("for file in {files}; do away=${{file%/*}}/../away; {action}; done");
         let (hide, restore) = (each("mv $file $away"), each("mv $away $file"));
         let output = host.try_run(&format!("{hide}; ibmcast doctor; {restore}"));
-        assert!(
-            output.stdout.starts_with(severity) && output.stdout.contains(code),
-            "{output:?}"
-        );
+        assert!(output.stdout.starts_with(severity) && output.stdout.contains(code), "{output:?}");
         doctor.sees_vanish(code);
     }
 
@@ -182,10 +152,7 @@ fn missing_software_is_named() {
     doctor.sees_vanish("module-missing");
 
     host.run("rmmod ib_ipoib");
-    host.run(&pasted(
-        &doctor.finds("outage", "module-missing"),
-        "modprobe ib_ipoib",
-    ));
+    host.run(&pasted(&doctor.finds("outage", "module-missing"), "modprobe ib_ipoib"));
     doctor.finds("outage", "no-interface");
     host.take_interface("ib1");
     doctor.cures(&doctor.finds("outage", "interface-down"), "ip link");
@@ -201,15 +168,9 @@ fn port_errors_are_a_warning_until_they_are_cleared() {
 
     lab.fabric.count_symbol_errors(4711);
     let output = run("ibmcast doctor --fail-on warning");
-    assert!(
-        output.code == Some(1) && output.stdout.contains("symbol_error 4711"),
-        "{output:?}"
-    );
+    assert!(output.code == Some(1) && output.stdout.contains("symbol_error 4711"), "{output:?}");
 
     lab.fabric.count_symbol_errors(0);
     let output = run("ibmcast doctor --fail-on warning");
-    assert!(
-        output.success() && output.stdout.contains("no errors"),
-        "{output:?}"
-    );
+    assert!(output.success() && output.stdout.contains("no errors"), "{output:?}");
 }

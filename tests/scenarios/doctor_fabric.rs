@@ -9,13 +9,7 @@ use crate::doctor_support::*;
 use crate::support::*;
 
 fn give_flags(lab: &Lab, finding: &Value, flag: &str) {
-    restart_with(
-        lab,
-        &format!(
-            "Default=0x7fff, ipoib, {} : ALL=full ;",
-            pasted(finding, flag)
-        ),
-    );
+    restart_with(lab, &format!("Default=0x7fff, ipoib, {} : ALL=full ;", pasted(finding, flag)));
 }
 
 #[test]
@@ -31,9 +25,7 @@ fn rate_and_mtu_are_compared_with_the_ports() {
     lab.fabric.slow_link(1, true);
     let finding = doctor.finds("outage", "link-too-slow");
     assert_says(&finding, &["runs at 2.5Gb/s", "needs 40Gb/s"]);
-    eventually(secs(10), "the SM refuses the join", || {
-        lab.sm.log().contains("ERR 1B12")
-    });
+    eventually(secs(10), "the SM refuses the join", || lab.sm.log().contains("ERR 1B12"));
     give_flags(&lab, &finding, "rate=");
     doctor.sees_vanish("link-too-slow");
     assert!(lab.host(1).ping(lab.host(0).ipv4()));
@@ -55,24 +47,15 @@ fn a_dead_child_comes_to_life_one_pasted_line_at_a_time() {
     let doctor = Doctor::on(lab.host(1));
     lab.host(1).add_child(1, ChildBy::IpLink);
 
-    add_to_partitions(
-        &lab,
-        &pasted(&doctor.finds("outage", "not-in-partition"), "=full"),
-    );
+    add_to_partitions(&lab, &pasted(&doctor.finds("outage", "not-in-partition"), "=full"));
     sleep(secs(2));
-    add_to_partitions(
-        &lab,
-        &pasted(&doctor.finds("outage", "no-broadcast-group"), "ipoib"),
-    );
+    add_to_partitions(&lab, &pasted(&doctor.finds("outage", "no-broadcast-group"), "ipoib"));
     doctor.sees_vanish("no-broadcast-group");
 
     let child = lab.host(1).add_child(0x8002, ChildBy::Sysfs);
     lab.host(1).wait_for_carrier(&child);
     sleep(secs(1));
-    add_to_partitions(
-        &lab,
-        &pasted(&doctor.finds("advice", "limited-member"), "=full"),
-    );
+    add_to_partitions(&lab, &pasted(&doctor.finds("advice", "limited-member"), "=full"));
     doctor.sees_vanish("limited-member");
 }
 
@@ -81,10 +64,7 @@ fn a_dead_child_comes_to_life_one_pasted_line_at_a_time() {
 fn addresses_that_kept_an_old_pkey_are_found() {
     let lab = Lab::builder().hosts(2).start();
     let doctor = Doctor::on(lab.host(1));
-    restart_with(
-        &lab,
-        "Default=0x7fff, ipoib : ALL=full ;\nBlue=0x1, ipoib, indx0 : ALL=full ;",
-    );
+    restart_with(&lab, "Default=0x7fff, ipoib : ALL=full ;\nBlue=0x1, ipoib, indx0 : ALL=full ;");
     sleep(secs(10));
 
     let finding = doctor.finds("outage", "stale-pkey");
@@ -105,10 +85,7 @@ fn memberships_that_do_not_work_are_found() {
     doctor.cures(&finding, "ip link");
 
     let _other = lab.host(1).listen("239.9.9.9");
-    assert_says(
-        &doctor.finds("outage", "unjoinable"),
-        &["239.9.9.9", "sl is 2, not 0"],
-    );
+    assert_says(&doctor.finds("outage", "unjoinable"), &["239.9.9.9", "sl is 2, not 0"]);
     restart_with(&lab, &odd.replace("sl=2", "sl=0"));
     doctor.sees_vanish("unjoinable");
 }
@@ -120,19 +97,14 @@ fn connected_mode_shows_the_real_limit_and_who_exceeds_it() {
     let (host, doctor) = (lab.host(1), Doctor::on(lab.host(1)));
     let _receiver = lab.host(0).listen(GROUP);
     host.run("echo connected >/sys/class/net/ib1/mode && ip link set ib1 mtu 8000");
-    assert_says(
-        &doctor.finds("advice", "connected-mode"),
-        &["above 2044 bytes", "no sender"],
-    );
+    assert_says(&doctor.finds("advice", "connected-mode"), &["above 2044 bytes", "no sender"]);
 
     host.send(GROUP).size(3000).burst(1);
     sleep(secs(1));
     let finding = doctor.finds("warning", "multicast-too-long");
     let logged = host.try_run("dmesg | tail -n 20 | ibmcast explain");
     assert!(
-        logged
-            .stdout
-            .contains("ib1: packets above 2044 bytes were dropped")
+        logged.stdout.contains("ib1: packets above 2044 bytes were dropped")
             && logged.stdout.contains("[connected-mode]"),
         "{logged:?}"
     );
@@ -161,15 +133,9 @@ fn mlids_are_counted_and_laid_at_the_senders_door() {
     lab.host(1).send("239.6.0.0").gap(millis(1)).spray(430);
     let _receiver = lab.host(0).listen(GROUP);
     doctor.finds("outage", "mlids-exhausted");
-    assert_says(
-        &Doctor::on(lab.host(0)).finds("outage", "creation-refused"),
-        &[GROUP],
-    );
+    assert_says(&Doctor::on(lab.host(0)).finds("outage", "creation-refused"), &[GROUP]);
     let logged = json(&ibmcast(lab.host(0), "explain --json /run/lab/opensm.log"));
-    assert_eq!(
-        with_code(&logged["causes"], "mlids-exhausted").unwrap()["severity"],
-        "outage"
-    );
+    assert_eq!(with_code(&logged["causes"], "mlids-exhausted").unwrap()["severity"], "outage");
 
     // The sender has stopped, and the driver leaves within 90 s.
     sleep(secs(100));
@@ -209,8 +175,5 @@ fn what_only_the_daemon_knows_is_added() {
 
     let report = succeed(&agent, &["doctor"]);
 
-    assert!(
-        report.contains("sl is 0, not 3 [values-inherited]"),
-        "{report}"
-    );
+    assert!(report.contains("sl is 0, not 3 [values-inherited]"), "{report}");
 }

@@ -24,33 +24,21 @@ pub(crate) fn json(output: &Output) -> Value {
 }
 
 pub(crate) fn with_code(list: &Value, code: &str) -> Option<Value> {
-    items(list)
-        .iter()
-        .find(|item| item["code"] == code)
-        .cloned()
+    items(list).iter().find(|item| item["code"] == code).cloned()
 }
 
 /// The first text between backticks in a finding's fix that has `word` in it.
 #[track_caller]
 pub(crate) fn pasted(finding: &Value, word: &str) -> String {
     let fix = finding["fix"].as_str().unwrap_or_default();
-    let found = fix
-        .split('`')
-        .skip(1)
-        .step_by(2)
-        .find(|text| text.contains(word));
-    found
-        .unwrap_or_else(|| panic!("no `{word}` to paste in {finding}"))
-        .to_owned()
+    let found = fix.split('`').skip(1).step_by(2).find(|text| text.contains(word));
+    found.unwrap_or_else(|| panic!("no `{word}` to paste in {finding}")).to_owned()
 }
 
 #[track_caller]
 pub(crate) fn assert_says(finding: &Value, phrases: &[&str]) {
     let text = finding["text"].as_str().unwrap_or_default();
-    assert!(
-        phrases.iter().all(|phrase| text.contains(phrase)),
-        "{phrases:?} in {finding}"
-    );
+    assert!(phrases.iter().all(|phrase| text.contains(phrase)), "{phrases:?} in {finding}");
 }
 
 /// Adds a line to partitions.conf and sends OpenSM SIGHUP.
@@ -89,12 +77,7 @@ impl Doctor {
         let finding = with_code(&json(&output)["findings"], code)
             .unwrap_or_else(|| panic!("no {code}: {}", output.stdout));
         assert_eq!(finding["severity"], severity, "{finding}");
-        assert_eq!(
-            output.code,
-            Some((severity == "outage").into()),
-            "{}",
-            output.stdout
-        );
+        assert_eq!(output.code, Some((severity == "outage").into()), "{}", output.stdout);
         finding
     }
 
@@ -111,11 +94,7 @@ impl Doctor {
             if items(&json(&output)["findings"]).iter().all(is_harmless) {
                 return assert!(output.success(), "{output:?}");
             }
-            assert!(
-                now() < deadline,
-                "the fix for {code} did not cure: {}",
-                output.stdout
-            );
+            assert!(now() < deadline, "the fix for {code} did not cure: {}", output.stdout);
         }
     }
 

@@ -71,10 +71,8 @@ fn starts_and_restarts_while_the_sm_is_down_lose_nothing() {
 fn recovers_from(lab: &Lab, fault: impl FnOnce()) {
     let settings = |policy| format!("{policy}sendonly_idle_timeout = \"1m\"\n");
     let agents = [
-        lab.host(1)
-            .agent(&(settings(CREATE) + &pin("ib1", NTP, "sendonly"))),
-        lab.host(2)
-            .agent(&(settings(JOIN_EXISTING) + &pin("ib2", NTP, "full"))),
+        lab.host(1).agent(&(settings(CREATE) + &pin("ib1", NTP, "sendonly"))),
+        lab.host(2).agent(&(settings(JOIN_EXISTING) + &pin("ib2", NTP, "full"))),
         lab.host(3).agent(&settings(CREATE)),
     ];
     let groups = ["239.92.0.1", "239.92.0.2", "239.92.0.3", "239.92.0.4"];
@@ -96,11 +94,7 @@ fn recovers_from(lab: &Lab, fault: impl FnOnce()) {
             [(1, SENDONLY_FULL), (2, SENDONLY_FULL), (3, FULL)],
             "{group}"
         );
-        assert!(
-            receiver.tally().received >= 4,
-            "{group}: {:?}",
-            receiver.tally()
-        );
+        assert!(receiver.tally().received >= 4, "{group}: {:?}", receiver.tally());
     }
     assert_eq!(lab.sa.members(mgid(NTP)), [(1, SENDONLY_FULL), (2, FULL)]);
     drop((flows, receivers));
@@ -146,11 +140,7 @@ fn an_sa_that_is_silent_for_a_minute() {
         sleep(secs(50));
         let asked = lab.wire().of(2).since(since).messages(Method::Get);
         assert!(
-            asked
-                .iter()
-                .filter(|get| get.attribute == MEMBER_RECORD)
-                .count()
-                <= 10,
+            asked.iter().filter(|get| get.attribute == MEMBER_RECORD).count() <= 10,
             "{asked:?}"
         );
         lab.sm.resume();
@@ -189,9 +179,7 @@ fn an_sm_that_restarts_every_four_seconds_while_interfaces_bounce() {
 #[ignore = "needs the lab: make test"]
 fn an_sa_with_no_mlid_left_is_asked_rather_than_made_to_fail() {
     let lab = Lab::start();
-    let agent = lab
-        .host(1)
-        .agent(&format!("{CREATE}sendonly_idle_timeout = \"1m\""));
+    let agent = lab.host(1).agent(&format!("{CREATE}sendonly_idle_timeout = \"1m\""));
     lab.host(3).send("239.20.0.1").gap(millis(1)).spray(1100);
     sleep(secs(10));
     let (since, errors) = (now(), lab.sm.errors().len());
@@ -199,15 +187,8 @@ fn an_sa_with_no_mlid_left_is_asked_rather_than_made_to_fail() {
     sleep(secs(30));
 
     assert!(lab.wire().of(1).since(since).requests().len() <= 180);
-    assert!(
-        lab.sm.errors().len() - errors <= 27,
-        "{:?}",
-        lab.sm.errors().len() - errors
-    );
-    assert_eq!(
-        entry(&agent, "239.93.0.9")["why"]["code"],
-        "creation-refused"
-    );
+    assert!(lab.sm.errors().len() - errors <= 27, "{:?}", lab.sm.errors().len() - errors);
+    assert_eq!(entry(&agent, "239.93.0.9")["why"]["code"], "creation-refused");
 
     let receiver = lab.host(2).start_listening("ib2", "239.93.0.9");
     lab.host(3).link_down();
@@ -223,14 +204,9 @@ fn spoilt_answers_change_nothing() {
     let lab = Lab::start();
     let agent = lab.host(1).agent(JOIN_EXISTING);
     let _local = lab.host(1).listen(NTP);
-    for (number, garble) in [
-        Garble::Short,
-        Garble::Doubled,
-        Garble::OtherMgid,
-        Garble::OtherLid,
-    ]
-    .into_iter()
-    .enumerate()
+    for (number, garble) in [Garble::Short, Garble::Doubled, Garble::OtherMgid, Garble::OtherLid]
+        .into_iter()
+        .enumerate()
     {
         let group = format!("239.94.0.{}", number + 1);
         let receiver = lab.host(2).listen(&group);
@@ -240,11 +216,7 @@ fn spoilt_answers_change_nothing() {
 
         sleep(millis(200));
         let believed = matches!(garble, Garble::Doubled);
-        assert_eq!(
-            sets(&lab, 1, mgid(&group)),
-            usize::from(believed),
-            "{garble:?}"
-        );
+        assert_eq!(sets(&lab, 1, mgid(&group)), usize::from(believed), "{garble:?}");
         lab.fabric.garble_answers(Garble::None);
         assert_whole(&receiver, 100);
     }
@@ -255,11 +227,7 @@ fn spoilt_answers_change_nothing() {
     assert_whole(&receiver, 100);
     lab.fabric.delay_sa(millis(0));
     assert_in_force(&lab, 1);
-    assert!(
-        !agent.log().contains("WARN") && !agent.log().contains("ERROR"),
-        "{}",
-        agent.log()
-    );
+    assert!(!agent.log().contains("WARN") && !agent.log().contains("ERROR"), "{}", agent.log());
 }
 
 #[test]
@@ -301,10 +269,7 @@ fn an_interface_that_comes_while_netlink_overruns_is_found() {
     host.wait_for_carrier(&child);
     let sockets = host.run("cat /proc/net/netlink");
     assert!(
-        sockets
-            .lines()
-            .skip(1)
-            .any(|socket| socket.split_whitespace().nth(8) != Some("0")),
+        sockets.lines().skip(1).any(|socket| socket.split_whitespace().nth(8) != Some("0")),
         "no overrun: {sockets}"
     );
     agent.signal(Signal::SIGCONT);
@@ -322,9 +287,7 @@ fn behind_a_link_header_that_it_does_not_know_the_daemon_only_observes() {
     for priority in [1, 9] {
         host.tc(&format!("filter add dev ib1 egress prio {priority} matchall action pedit munge offset -4 u16 invert continue"));
     }
-    let agent = host
-        .agent_with(&format!("{JOIN_EXISTING}{}", pin("ib1", NTP, "sendonly")))
-        .spawn();
+    let agent = host.agent_with(&format!("{JOIN_EXISTING}{}", pin("ib1", NTP, "sendonly"))).spawn();
 
     if has_tcx() {
         // There the gate runs ahead of every filter, so they cannot hide the header from it.

@@ -19,11 +19,7 @@ fn bursts_arrive_whole(settings: &str) {
                 let receiver = lab.host(2).listen(&group);
                 lab.fabric.delay_sa(millis(delay));
 
-                let sent = lab
-                    .host(1)
-                    .send(&group)
-                    .gap(Duration::from_micros(gap))
-                    .burst(1000);
+                let sent = lab.host(1).send(&group).gap(Duration::from_micros(gap)).burst(1000);
 
                 assert_eq!(sent.failed, 0);
                 assert_whole(&receiver, 1000);
@@ -94,10 +90,7 @@ fn after_two_idle_minutes() {
 fn a_flat_out_sender_loses_no_more_than_with_the_kernel_alone() {
     let lab = Lab::start();
     let _agent = lab.host(1).agent(CREATE);
-    for (delay, groups) in [
-        (0, ["239.3.0.1", "239.3.0.2"]),
-        (50, ["ff05::3:1", "ff05::3:2"]),
-    ] {
+    for (delay, groups) in [(0, ["239.3.0.1", "239.3.0.2"]), (50, ["ff05::3:1", "ff05::3:2"])] {
         let [with_agent, alone] = [(1, groups[0]), (3, groups[1])].map(|(host, group)| {
             let receiver = lab.host(2).listen(group);
             lab.fabric.delay_sa(millis(delay));
@@ -105,10 +98,7 @@ fn a_flat_out_sender_loses_no_more_than_with_the_kernel_alone() {
             sleep(secs(2));
             receiver.tally()
         });
-        assert!(
-            with_agent.received >= alone.received,
-            "{with_agent:?} {alone:?}"
-        );
+        assert!(with_agent.received >= alone.received, "{with_agent:?} {alone:?}");
         assert_eq!((with_agent.received, with_agent.duplicates), (30_000, 0));
     }
 }

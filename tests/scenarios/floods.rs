@@ -13,10 +13,7 @@ fn a_hundred_thousand_groups_and_two_floods() {
     let lab = Lab::start();
     let agent = lab.host(1).agent(&rule("239.100.0.0/16", "join-existing"));
     let heard: Vec<_> = (1..=4).map(|last| format!("239.101.0.{last}")).collect();
-    let receivers: Vec<_> = heard
-        .iter()
-        .map(|group| lab.host(2).listen(group))
-        .collect();
+    let receivers: Vec<_> = heard.iter().map(|group| lab.host(2).listen(group)).collect();
     let mallory = |group| lab.host(1).send(group).uid(uid::NOBODY);
     mallory("239.100.0.1").burst(1);
     let since = now();
@@ -35,25 +32,12 @@ fn a_hundred_thousand_groups_and_two_floods() {
     lab.host(1).send(NTP).uid(uid::BOB).burst(1);
     sleep(secs(1));
 
-    assert!(
-        lab.sa.group(mgid(NTP)).is_some(),
-        "another user may still create"
-    );
+    assert!(lab.sa.group(mgid(NTP)).is_some(), "another user may still create");
     assert!(lab.sa.mlids().len() <= Fabric::MLIDS / 2);
-    assert!(
-        ["239.100.0.1", "239.100.0.2"]
-            .iter()
-            .all(|group| sets(&lab, 1, mgid(group)) == 0)
-    );
+    assert!(["239.100.0.1", "239.100.0.2"].iter().all(|group| sets(&lab, 1, mgid(group)) == 0));
     assert!(peak_memory(&agent) < 64 << 20);
-    let times: Vec<_> = lab
-        .wire()
-        .of(1)
-        .since(since)
-        .requests()
-        .iter()
-        .map(|request| request.time)
-        .collect();
+    let times: Vec<_> =
+        lab.wire().of(1).since(since).requests().iter().map(|request| request.time).collect();
     let allowed = |(sent, time): (usize, &Duration)| {
         sent as f64 <= 1000.0 + 50.0 * (*time - since).as_secs_f64()
     };
@@ -86,10 +70,7 @@ fn a_user_who_has_filled_the_tap_can_send_again_and_a_sprayed_group_serves_other
 
 fn peak_memory(agent: &Agent) -> u64 {
     let status = std::fs::read_to_string(format!("/proc/{}/status", agent.pid())).unwrap();
-    let peak = status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmHWM:"))
-        .unwrap();
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
     peak.trim().trim_end_matches(" kB").parse::<u64>().unwrap() << 10
 }
 
@@ -110,12 +91,7 @@ fn a_flood_to_an_undecided_group_overflows_and_does_not_open_the_gate() {
     let receiver = lab.host(2).listen(GROUP);
     lab.fabric.delay_sa(millis(1500));
 
-    let flood = lab
-        .host(1)
-        .send(NTP)
-        .uid(uid::NOBODY)
-        .size(1900)
-        .flow(Duration::ZERO);
+    let flood = lab.host(1).send(NTP).uid(uid::NOBODY).size(1900).flow(Duration::ZERO);
     sleep(secs(1));
     lab.fabric.delay_sa(millis(0));
     lab.host(1).send(GROUP).uid(uid::ALICE).burst(1000);
@@ -124,16 +100,9 @@ fn a_flood_to_an_undecided_group_overflows_and_does_not_open_the_gate() {
     let sent = flood.stop().sent;
     sleep(secs(1));
     let (status, packets) = (agent.status(), entry(&agent, NTP)["packets"].clone());
-    let counts = [
-        &packets["overflowed"],
-        &packets["refused"],
-        &status["flood_drops"],
-    ]
-    .map(|count| count.as_u64().unwrap());
-    assert!(
-        counts[0] > 0 && counts.iter().sum::<u64>() == sent,
-        "{counts:?} of {sent}"
-    );
+    let counts = [&packets["overflowed"], &packets["refused"], &status["flood_drops"]]
+        .map(|count| count.as_u64().unwrap());
+    assert!(counts[0] > 0 && counts.iter().sum::<u64>() == sent, "{counts:?} of {sent}");
     assert_eq!(sets(&lab, 1, mgid(NTP)), 0);
     assert!(peak_memory(&agent) < 64 << 20);
 }
@@ -157,17 +126,10 @@ fn one_user_cannot_spend_anothers_share_of_the_cap() {
 fn a_packet_socket_with_any_mark_is_no_replay() {
     let lab = Lab::start();
     let agent = lab.host(1).agent(&rule(NTP, "drop"));
-    let index: u32 = lab
-        .host(1)
-        .run("cat /sys/class/net/ib1/ifindex")
-        .trim()
-        .parse()
-        .unwrap();
+    let index: u32 = lab.host(1).run("cat /sys/class/net/ib1/ifindex").trim().parse().unwrap();
     let mut frame = vec![0, 0xff, 0xff, 0xff];
     frame.extend(mgid(NTP).octets());
-    frame.extend([
-        8, 0, 0, 0, 0x45, 0, 0, 20, 0, 0, 0, 0, 1, 253, 0, 0, 10, 0, 0, 2, 224, 0, 1, 1,
-    ]);
+    frame.extend([8, 0, 0, 0, 0x45, 0, 0, 20, 0, 0, 0, 0, 1, 253, 0, 0, 10, 0, 0, 2, 224, 0, 1, 1]);
 
     frame.resize(100, 0);
 

@@ -22,18 +22,10 @@ fn assert_managed(lab: &Lab, interface: &str, peer: &str, group: &str) {
 fn children_made_either_way_with_full_or_limited_membership() {
     let limited = "Red=0x0002, ipoib : ALL=full, 0x0200000000000201=limited ;\n";
     let lab = Lab::builder()
-        .partitions(&format!(
-            "{DEFAULT}Blue=0x0001, ipoib : ALL=full ;\n{limited}"
-        ))
+        .partitions(&format!("{DEFAULT}Blue=0x0001, ipoib : ALL=full ;\n{limited}"))
         .start();
-    assert!(
-        lab.host(1)
-            .run("cat /sys/class/infiniband/simib1/ports/1/pkeys/*")
-            .contains("0x0002")
-    );
-    let agent = lab
-        .host(1)
-        .agent(&format!("[interface.\"ib1.*\"]\n{JOIN_EXISTING}"));
+    assert!(lab.host(1).run("cat /sys/class/infiniband/simib1/ports/1/pkeys/*").contains("0x0002"));
+    let agent = lab.host(1).agent(&format!("[interface.\"ib1.*\"]\n{JOIN_EXISTING}"));
 
     for (pkey, by) in [(0x8001, ChildBy::Sysfs), (0x8002, ChildBy::IpLink)] {
         let [child, peer] = [1, 2].map(|host| lab.host(host).add_child(pkey, by));
@@ -64,18 +56,11 @@ fn several_adapters_and_ports() {
         assert_managed(&lab, interface, "ib2", &format!("ff05::{subnet}:1"));
     }
 
-    assert_eq!(
-        lab.sa.members(mgid(NTP)),
-        [1, 4, 5].map(|port| (port, SENDONLY_FULL))
-    );
+    assert_eq!(lab.sa.members(mgid(NTP)), [1, 4, 5].map(|port| (port, SENDONLY_FULL)));
     lab.fabric.unplug(5);
     sleep(secs(3));
     assert_managed(&lab, "ib4", "ib2", "ff05::6:1");
-    assert_eq!(
-        sets(&lab, 4, mgid(NTP)),
-        1,
-        "one port's events leave the other alone"
-    );
+    assert_eq!(sets(&lab, 4, mgid(NTP)), 1, "one port's events leave the other alone");
 }
 
 #[test]
@@ -89,14 +74,10 @@ fn an_active_backup_bond_through_a_failover() {
         "ip link set ib1 master bond0 && ip link set ib4 master bond0 && ip link set bond0 up",
     );
     host.add_addresses("bond0", 0);
-    ["ib1", "ib4", "bond0"]
-        .iter()
-        .for_each(|interface| host.wait_for_carrier(interface));
+    ["ib1", "ib4", "bond0"].iter().for_each(|interface| host.wait_for_carrier(interface));
     host.ip("link set bond0 type bond active_slave ib1");
-    let _agent = host.agent(&format!(
-        "[interface.bond0]\n{JOIN_EXISTING}{}",
-        pin("bond0", NTP, "sendonly")
-    ));
+    let _agent =
+        host.agent(&format!("[interface.bond0]\n{JOIN_EXISTING}{}", pin("bond0", NTP, "sendonly")));
     assert_managed(&lab, "bond0", "ib2", "239.70.0.1");
     let receiver = lab.host(2).listen(GROUP);
     let _flows = [GROUP, "239.70.0.9"].map(|group| host.send(group).on("bond0").flow(millis(10)));
@@ -131,13 +112,8 @@ fn down_renamed_up_readdressed_and_moved_away() {
     host.run("ip address flush dev fabric0 && ip address add 10.0.0.77/24 dev fabric0");
     assert_managed(&lab, "fabric0", "ib2", "239.71.0.2");
 
-    host.ip(&format!(
-        "link set fabric0 netns {}",
-        lab.host(3).namespace()
-    ));
-    eventually(secs(2), "the port has left every group", || {
-        lab.sa.memberships(1).is_empty()
-    });
+    host.ip(&format!("link set fabric0 netns {}", lab.host(3).namespace()));
+    eventually(secs(2), "the port has left every group", || lab.sa.memberships(1).is_empty());
     assert_eq!(items(&agent.status()["interfaces"]).len(), 0);
     assert!(!lab.host(3).tc("qdisc show dev fabric0").contains("clsact"));
     lab.host(3).ip("link set fabric0 up");
@@ -149,9 +125,8 @@ fn down_renamed_up_readdressed_and_moved_away() {
 #[test]
 #[ignore = "needs the lab: make test"]
 fn with_no_address_yet_and_then_removed() {
-    let lab = Lab::builder()
-        .partitions(&format!("{DEFAULT}Blue=0x0001, ipoib : ALL=full ;"))
-        .start();
+    let lab =
+        Lab::builder().partitions(&format!("{DEFAULT}Blue=0x0001, ipoib : ALL=full ;")).start();
     let host = lab.host(1);
     host.sysctl("net.ipv6.conf.default.disable_ipv6", "1");
     let agent = host.agent(&pin("ib1.*", NTP, "sendonly"));
@@ -172,10 +147,8 @@ fn with_no_address_yet_and_then_removed() {
 #[ignore = "needs the lab: make test"]
 fn with_umcast_no_hold_hides_a_group_from_a_receiver() {
     let lab = Lab::start();
-    let _agent = lab.host(1).agent(&format!(
-        "audit_interval = \"20s\"\n{}",
-        pin("ib1", NTP, "sendonly")
-    ));
+    let _agent =
+        lab.host(1).agent(&format!("audit_interval = \"20s\"\n{}", pin("ib1", NTP, "sendonly")));
     lab.host(1).send(GROUP).burst(1);
 
     lab.host(1).run("echo 1 >/sys/class/net/ib1/umcast");
@@ -194,14 +167,10 @@ fn with_umcast_no_hold_hides_a_group_from_a_receiver() {
 fn a_partition_that_comes_and_goes_in_the_pkey_table() {
     let lab = Lab::start();
     let [child, peer] = [1, 2].map(|host| lab.host(host).add_child(0x8001, ChildBy::IpLink));
-    let agent = lab
-        .host(1)
-        .agent_with(&pin(&child, NTP, "sendonly"))
-        .spawn();
+    let agent = lab.host(1).agent_with(&pin(&child, NTP, "sendonly")).spawn();
     logged(&agent, "the port is not a member of partition 0x8001");
 
-    lab.sm
-        .write_partitions(&format!("{DEFAULT}Blue=0x0001, ipoib : ALL=full ;"));
+    lab.sm.write_partitions(&format!("{DEFAULT}Blue=0x0001, ipoib : ALL=full ;"));
     lab.sm.reload();
     agent.wait_until_ready();
     lab.host(2).wait_for_carrier(&peer);
@@ -212,16 +181,7 @@ fn a_partition_that_comes_and_goes_in_the_pkey_table() {
     lab.sm.reload();
     sleep(secs(5));
     let (since, waited) = (now(), agent.cli(&["wait", "--timeout", "20s"]));
-    assert!(
-        waited.stderr.contains("not a member of partition"),
-        "{waited:?}"
-    );
-    assert!(
-        lab.wire()
-            .of(1)
-            .since(since)
-            .messages(Method::Set)
-            .is_empty()
-    );
+    assert!(waited.stderr.contains("not a member of partition"), "{waited:?}");
+    assert!(lab.wire().of(1).since(since).messages(Method::Set).is_empty());
     assert_managed(&lab, "ib1", "ib2", GROUP);
 }

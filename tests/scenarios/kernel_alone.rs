@@ -16,18 +16,10 @@ fn datagrams_reach_a_receiver_whole_and_in_order() {
         receiver.take_tally();
 
         lab.host(1).send(group).burst(1000);
-        lab.host(1)
-            .send(group)
-            .size(9000)
-            .uid(uid::ALICE)
-            .cgroup("jobs/7")
-            .burst(100);
+        lab.host(1).send(group).size(9000).uid(uid::ALICE).cgroup("jobs/7").burst(100);
 
         let tally = receiver.wait_for(1100, secs(1));
-        assert_eq!(
-            (tally.received, tally.reordered, tally.duplicates),
-            (1100, 0, 0)
-        );
+        assert_eq!((tally.received, tally.reordered, tally.duplicates), (1100, 0, 0));
         assert_eq!(lab.sa.members(mgid(group)), [(1, SENDONLY_FULL), (2, FULL)]);
     }
     assert!(lab.host(1).ping(lab.host(2).ipv4()) && lab.host(1).ping(lab.host(2).ipv6()));
@@ -55,12 +47,7 @@ fn a_slow_sa_costs_all_but_64_of_a_first_burst() {
 fn one_user_takes_every_mlid() {
     let lab = Lab::start();
 
-    let sent = lab
-        .host(1)
-        .send("239.20.0.1")
-        .uid(uid::NOBODY)
-        .gap(millis(3))
-        .spray(1500);
+    let sent = lab.host(1).send("239.20.0.1").uid(uid::NOBODY).gap(millis(3)).spray(1500);
     assert_eq!((sent.sent, lab.sa.mlids().len()), (1500, Fabric::MLIDS));
 
     let receiver = lab.host(2).listen(GROUP);
@@ -78,14 +65,9 @@ fn a_sender_creates_its_group_and_leaves_when_idle() {
     lab.host(1).send(GROUP).burst(1);
     sleep(secs(1));
     let join = lab.wire().about(mgid(GROUP)).messages(Method::Set)[0];
-    assert_eq!(
-        (join.adapter, join.record.join_state, join.mask),
-        (1, SENDONLY_FULL, mask::KERNEL)
-    );
+    assert_eq!((join.adapter, join.record.join_state, join.mask), (1, SENDONLY_FULL, mask::KERNEL));
 
-    let idle = eventually(secs(100), "the group goes", || {
-        lab.sa.group(mgid(GROUP)).is_none()
-    });
+    let idle = eventually(secs(100), "the group goes", || lab.sa.group(mgid(GROUP)).is_none());
     assert!(idle > secs(55), "{idle:?}");
 }
 
@@ -124,10 +106,7 @@ fn a_lost_membership_goes_unnoticed_until_the_sm_restarts() {
 fn children_made_either_way_use_their_partitions_values() {
     let partitions = "Default=0x7fff, ipoib : ALL=full ;
                       Jobs=0x1, ipoib, Q_Key=0x1234, TClass=8, FlowLabel=5, sl=3 : ALL=full ;";
-    let lab = Lab::builder()
-        .partitions(partitions)
-        .sm_options("qos TRUE")
-        .start();
+    let lab = Lab::builder().partitions(partitions).sm_options("qos TRUE").start();
     let sending = lab.host(1).add_child(0x8001, ChildBy::Sysfs);
     let receiving = lab.host(2).add_child(0x8001, ChildBy::IpLink);
     lab.host(1).wait_for_carrier(&sending);
@@ -138,22 +117,10 @@ fn children_made_either_way_use_their_partitions_values() {
     let _flow = lab.host(1).send(GROUP).on(&sending).flow(millis(10));
 
     receiver.wait_for(10, secs(1));
-    let packet = lab
-        .wire()
-        .of(1)
-        .about(mgid_in(0x8001, GROUP))
-        .packets()
-        .pop()
-        .unwrap();
+    let packet = lab.wire().of(1).about(mgid_in(0x8001, GROUP)).packets().pop().unwrap();
     assert_eq!(packet.to, [2]);
-    for values in [
-        packet.headers,
-        lab.sa.group(mgid_in(0x8001, GROUP)).unwrap(),
-    ] {
-        assert_eq!(
-            (values.qkey, values.tclass, values.flow_label, values.sl),
-            (0x1234, 8, 5, 3)
-        );
+    for values in [packet.headers, lab.sa.group(mgid_in(0x8001, GROUP)).unwrap()] {
+        assert_eq!((values.qkey, values.tclass, values.flow_label, values.sl), (0x1234, 8, 5, 3));
     }
 }
 
@@ -185,10 +152,7 @@ fn hosts_can_precede_their_adapters_and_the_sm() {
 
     lab.sm.start_on(1);
     lab.wait_for_hosts();
-    assert_eq!(
-        lab.sa.members(broadcast_mgid(0xffff)),
-        [(0, FULL), (1, FULL)]
-    );
+    assert_eq!(lab.sa.members(broadcast_mgid(0xffff)), [(0, FULL), (1, FULL)]);
 }
 
 #[test]

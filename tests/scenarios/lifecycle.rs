@@ -6,13 +6,9 @@ use ibmcast_lab::*;
 use crate::support::*;
 
 fn traffic_control(host: &Host) -> String {
-    [
-        "qdisc show dev ib1",
-        "filter show dev ib1 egress",
-        "filter show dev ib1 ingress",
-    ]
-    .map(|command| host.tc(command))
-    .concat()
+    ["qdisc show dev ib1", "filter show dev ib1 egress", "filter show dev ib1 ingress"]
+        .map(|command| host.tc(command))
+        .concat()
 }
 
 #[test]
@@ -23,19 +19,12 @@ fn a_flow_runs_on_through_starts_kills_and_stops() {
     let receiver = lab.host(2).listen(GROUP);
     let tcx = has_tcx();
     let flow = lab.host(1).send(GROUP).flow(millis(5));
-    for (number, signal) in [Signal::SIGKILL, Signal::SIGKILL, Signal::SIGTERM]
-        .into_iter()
-        .enumerate()
+    for (number, signal) in
+        [Signal::SIGKILL, Signal::SIGKILL, Signal::SIGTERM].into_iter().enumerate()
     {
         let mut agent = lab.host(1).agent(JOIN_EXISTING);
-        eventually(secs(5), "the flow is held", || {
-            entry(&agent, GROUP)["held"] == "sendonly"
-        });
-        let filters = lab
-            .host(1)
-            .tc("filter show dev ib1 egress")
-            .matches("handle")
-            .count();
+        eventually(secs(5), "the flow is held", || entry(&agent, GROUP)["held"] == "sendonly");
+        let filters = lab.host(1).tc("filter show dev ib1 egress").matches("handle").count();
         assert_eq!(filters, usize::from(!tcx));
 
         agent.signal(signal);
@@ -75,9 +64,8 @@ fn a_dense_flow_loses_nothing_to_stops_and_restarts_and_the_last_stop_tidies_up(
 #[ignore = "needs the lab: make test"]
 fn sigterm_hands_over_kept_packets_and_paces_its_leaves() {
     let lab = Lab::start();
-    let pins: String = (1..=100)
-        .map(|last| pin("ib1", &format!("239.6.0.{last}"), "sendonly"))
-        .collect();
+    let pins: String =
+        (1..=100).map(|last| pin("ib1", &format!("239.6.0.{last}"), "sendonly")).collect();
     let mut agent = lab.host(1).agent(&pins);
     let receiver = lab.host(2).listen(GROUP);
     lab.fabric.delay_sa(millis(250));
@@ -87,17 +75,9 @@ fn sigterm_hands_over_kept_packets_and_paces_its_leaves() {
     assert!(agent.terminate().success());
 
     assert_whole(&receiver, 1000);
-    let leaves: Vec<_> = lab
-        .wire()
-        .of(1)
-        .messages(Method::Delete)
-        .iter()
-        .map(|leave| leave.time)
-        .collect();
-    assert!(
-        leaves.len() >= 100 && busiest(&leaves, millis(100)) <= 21,
-        "{leaves:?}"
-    );
+    let leaves: Vec<_> =
+        lab.wire().of(1).messages(Method::Delete).iter().map(|leave| leave.time).collect();
+    assert!(leaves.len() >= 100 && busiest(&leaves, millis(100)) <= 21, "{leaves:?}");
     assert_eq!(lab.sa.group(mgid("239.6.0.100")), None);
 }
 
@@ -129,16 +109,11 @@ fn other_tc_filters_keep_working_and_stay() {
 #[ignore = "needs the lab: make test"]
 fn it_may_start_before_the_adapter_the_sm_and_the_link() {
     let lab = Lab::builder().without_adapters().links_down().start();
-    let agent = lab
-        .host(1)
-        .agent_with(&format!("{JOIN_EXISTING}{}", pin("ib1", NTP, "sendonly")))
-        .spawn();
+    let agent =
+        lab.host(1).agent_with(&format!("{JOIN_EXISTING}{}", pin("ib1", NTP, "sendonly"))).spawn();
     let not_ready = |reason: &str| {
         let waited = agent.cli(&["wait", "--timeout", "2s"]);
-        assert!(
-            waited.code == Some(1) && waited.stderr.contains(reason),
-            "{waited:?}"
-        );
+        assert!(waited.code == Some(1) && waited.stderr.contains(reason), "{waited:?}");
     };
     logged(&agent, "there is no IPoIB interface; waiting for one");
     not_ready("ib1: has pins but does not exist");
@@ -170,25 +145,17 @@ fn flows_resume_after_an_sm_restart_as_soon_as_with_the_kernel_alone() {
         lab.sm.restart();
         sleep(secs(30));
         drop(flows);
-        receivers
-            .each_ref()
-            .map(|receiver| receiver.take_tally().longest_gap)
+        receivers.each_ref().map(|receiver| receiver.take_tally().longest_gap)
     };
     let alone = outages_of_a_restart();
     let pins = pin("ib2", NTP, "sendonly") + &pin("ib2", GROUP_V6, "full");
-    let agents = [
-        lab.host(1).agent(CREATE),
-        lab.host(2).agent(&format!("{JOIN_EXISTING}{pins}")),
-    ];
+    let agents = [lab.host(1).agent(CREATE), lab.host(2).agent(&format!("{JOIN_EXISTING}{pins}"))];
 
     let with_agents = outages_of_a_restart();
 
     // An outage is measured in whole gaps of the flow.
     let no_longer = |flow: usize| with_agents[flow] < alone[flow] + millis(6);
-    assert!(
-        no_longer(0) && no_longer(1),
-        "{with_agents:?}, alone {alone:?}"
-    );
+    assert!(no_longer(0) && no_longer(1), "{with_agents:?}, alone {alone:?}");
     assert_eq!(entry(&agents[0], "239.8.0.1")["held"], "sendonly");
     assert_eq!(entry(&agents[1], "239.8.0.2")["held"], "sendonly");
     assert_eq!(lab.sa.members(mgid(NTP)), [(2, SENDONLY_FULL)]);

@@ -26,22 +26,9 @@ fn three_hosts_spraying_leave_the_reserve_free_and_creation_resumes_later() {
         assert_whole(&receiver, 10);
     }
     sleep(secs(20));
-    let highest = lab
-        .wire()
-        .answers()
-        .iter()
-        .map(|answer| answer.record.mlid)
-        .max()
-        .unwrap();
-    assert!(
-        usize::from(highest - 0xc000) < Fabric::MLIDS * 6 / 10,
-        "MLID {highest:#x}"
-    );
-    assert!(
-        (400..=520).contains(&lab.sa.mlids().len()),
-        "{}",
-        lab.sa.mlids().len()
-    );
+    let highest = lab.wire().answers().iter().map(|answer| answer.record.mlid).max().unwrap();
+    assert!(usize::from(highest - 0xc000) < Fabric::MLIDS * 6 / 10, "MLID {highest:#x}");
+    assert!((400..=520).contains(&lab.sa.mlids().len()), "{}", lab.sa.mlids().len());
     lab.host(1).send("239.31.0.1").uid(uid::NOBODY).burst(1);
     sleep(secs(1));
     assert_eq!(lab.sa.group(mgid("239.31.0.1")), None);
@@ -50,11 +37,7 @@ fn three_hosts_spraying_leave_the_reserve_free_and_creation_resumes_later() {
         sleep(secs(20));
         lab.sa.mlids().len() < 50
     });
-    lab.host(1)
-        .send("239.32.0.1")
-        .uid(uid::NOBODY)
-        .gap(millis(20))
-        .spray(10);
+    lab.host(1).send("239.32.0.1").uid(uid::NOBODY).gap(millis(20)).spray(10);
     sleep(secs(1));
     assert!((1..=10).all(|last| lab.sa.group(mgid(&format!("239.32.0.{last}"))).is_some()));
     assert_eq!(lab.sm.errors(), NO_ERRORS);
@@ -66,13 +49,9 @@ fn the_cap_counts_a_group_until_the_driver_has_let_go() {
     let lab = Lab::start();
     // The kernel's router solicitations would take one of the five.
     lab.host(1).sysctl("net.ipv6.conf.all.disable_ipv6", "1");
-    let agent = lab
-        .host(1)
-        .agent("max_created_groups = 5\nsendonly_idle_timeout = \"10s\"");
+    let agent = lab.host(1).agent("max_created_groups = 5\nsendonly_idle_timeout = \"10s\"");
     let created = |net: u8| {
-        (1..=20)
-            .filter(|last| lab.sa.group(mgid(&format!("239.{net}.0.{last}"))).is_some())
-            .count()
+        (1..=20).filter(|last| lab.sa.group(mgid(&format!("239.{net}.0.{last}"))).is_some()).count()
     };
 
     lab.host(1).send("239.40.0.1").spray(20);
@@ -80,10 +59,7 @@ fn the_cap_counts_a_group_until_the_driver_has_let_go() {
     lab.host(1).send("239.41.0.1").spray(20);
     sleep(secs(1));
     assert_eq!((created(40), created(41)), (5, 0));
-    assert_eq!(
-        entry(&agent, "239.41.0.1")["why"]["code"],
-        "max-created-groups"
-    );
+    assert_eq!(entry(&agent, "239.41.0.1")["why"]["code"], "max-created-groups");
 
     let receiver = lab.host(2).listen(GROUP);
     lab.host(1).send(GROUP).burst(100);
@@ -100,8 +76,7 @@ fn the_cap_counts_a_group_until_the_driver_has_let_go() {
 fn a_receivers_group_in_the_reserve_can_be_sent_to_and_the_reserve_is_per_interface() {
     let lab = Lab::start();
     let _agents = [
-        lab.host(1)
-            .agent("[interface.ib1]\nmlid_reserve = \"100%\""),
+        lab.host(1).agent("[interface.ib1]\nmlid_reserve = \"100%\""),
         lab.host(3).agent("mlid_reserve = \"99%\""),
     ];
     let receiver = lab.host(2).listen(GROUP);

@@ -14,14 +14,10 @@ fn the_sa_answers_random_joins_and_leaves_as_its_model_does() {
     let (mut model, mut random) = (Sm::new(1024), fastrand::Rng::with_seed(1));
     for step in 0..400 {
         let number = step / 20;
-        let (real, modelled) = (
-            mgid(&address(number).to_string()),
-            ibmcast_simulation::mgid(number),
-        );
-        let (port, bits) = (
-            random.usize(1..3),
-            [FULL, SENDONLY, FULL | SENDONLY][random.usize(..3)],
-        );
+        let (real, modelled) =
+            (mgid(&address(number).to_string()), ibmcast_simulation::mgid(number));
+        let (port, bits) =
+            (random.usize(1..3), [FULL, SENDONLY, FULL | SENDONLY][random.usize(..3)]);
 
         let agree = if random.u8(..3) == 0 {
             model.set(port, modelled, bits, None).is_ok()
@@ -31,11 +27,7 @@ fn the_sa_answers_random_joins_and_leaves_as_its_model_does() {
         };
 
         assert!(agree, "step {step}");
-        assert_eq!(
-            lab.sa.group(real).is_some(),
-            model.mlid(modelled).is_some(),
-            "step {step}"
-        );
+        assert_eq!(lab.sa.group(real).is_some(), model.mlid(modelled).is_some(), "step {step}");
         assert_eq!(
             [1, 2].map(|port| lab.sa.join_state(port, real)),
             [1, 2].map(|port| model.join_state(port, modelled))
@@ -59,11 +51,7 @@ fn compare(steps: &[Step]) {
             Unlisten(group) => _ = local.remove(&group),
             RemoteListen(group) => _ = remote.insert(group, lab.host(2).listen(&name(group))),
             LoseRecord(group) => {
-                _ = lab.sa.leave(
-                    1,
-                    mgid(&name(group)),
-                    lab.sa.join_state(1, mgid(&name(group))),
-                )
+                _ = lab.sa.leave(1, mgid(&name(group)), lab.sa.join_state(1, mgid(&name(group))))
             }
             RestartSm => lab.sm.restart(),
             SaDelay(delay) => lab.fabric.delay_sa(delay),
@@ -75,25 +63,14 @@ fn compare(steps: &[Step]) {
         world.apply(step).run_for(secs(3));
 
         let real = [1, 2].map(|group| lab.sa.join_state(1, mgid(&name(group))));
-        assert_eq!(
-            real,
-            [1, 2].map(|group| world.join_state(group)),
-            "after {step:?}"
-        );
-        let delivered: u64 = remote
-            .values()
-            .map(|receiver| receiver.tally().received)
-            .sum();
+        assert_eq!(real, [1, 2].map(|group| world.join_state(group)), "after {step:?}");
+        let delivered: u64 = remote.values().map(|receiver| receiver.tally().received).sum();
         assert_eq!(delivered, world.ledger.delivered() as u64, "after {step:?}");
     }
 }
 
 fn burst(group: u32) -> Step {
-    Send {
-        group,
-        count: 200,
-        gap: Duration::ZERO,
-    }
+    Send { group, count: 200, gap: Duration::ZERO }
 }
 
 #[test]
@@ -101,32 +78,12 @@ fn burst(group: u32) -> Step {
 fn the_kernel_alone_behaves_as_its_model_does() {
     let start = || [RemoteListen(1), SaDelay(millis(50)), burst(1), burst(1)].to_vec();
     compare(
-        &[
-            start(),
-            vec![
-                Listen(1),
-                burst(1),
-                Unlisten(1),
-                burst(1),
-                Wait(secs(100)),
-                burst(2),
-            ],
-        ]
-        .concat(),
+        &[start(), vec![Listen(1), burst(1), Unlisten(1), burst(1), Wait(secs(100)), burst(2)]]
+            .concat(),
     );
     compare(
-        &[
-            start(),
-            vec![
-                Listen(2),
-                LoseRecord(1),
-                burst(1),
-                LoseRecord(2),
-                RestartSm,
-                burst(1),
-            ],
-        ]
-        .concat(),
+        &[start(), vec![Listen(2), LoseRecord(1), burst(1), LoseRecord(2), RestartSm, burst(1)]]
+            .concat(),
     );
 }
 
@@ -134,39 +91,20 @@ fn the_kernel_alone_behaves_as_its_model_does() {
 #[ignore = "needs the lab: make test"]
 fn the_kernel_with_the_daemon_behaves_as_its_model_does() {
     let start = |settings: &str| {
-        [
-            Settings(settings.into()),
-            RemoteListen(1),
-            SaDelay(millis(50)),
-            burst(1),
-            burst(2),
-        ]
-        .to_vec()
+        [Settings(settings.into()), RemoteListen(1), SaDelay(millis(50)), burst(1), burst(2)]
+            .to_vec()
     };
     compare(
         &[
             start(""),
-            vec![
-                Wait(secs(100)),
-                Listen(2),
-                Unlisten(2),
-                burst(1),
-                Kill,
-                Wait(secs(100)),
-            ],
+            vec![Wait(secs(100)), Listen(2), Unlisten(2), burst(1), Kill, Wait(secs(100))],
         ]
         .concat(),
     );
     compare(
         &[
             start("create_sendonly_mcast_groups = 0"),
-            vec![
-                RemoteListen(2),
-                burst(2),
-                LoseRecord(1),
-                Wait(secs(280)),
-                burst(1),
-            ],
+            vec![RemoteListen(2), burst(2), LoseRecord(1), Wait(secs(280)), burst(1)],
         ]
         .concat(),
     );

@@ -63,30 +63,13 @@ fn idle_holds_leave_room_for_receivers_under_a_cap_of_128() {
     sleep(secs(100));
 
     let receivers: Vec<_> = (1..=40)
-        .map(|last| {
-            lab.host(1)
-                .start_listening("ib1", &format!("239.51.0.{last}"))
-        })
+        .map(|last| lab.host(1).start_listening("ib1", &format!("239.51.0.{last}")))
         .collect();
     sleep(secs(1));
-    lab.host(2)
-        .send("239.51.0.1")
-        .groups(40)
-        .gap(millis(5))
-        .burst(400);
+    lab.host(2).send("239.51.0.1").groups(40).gap(millis(5)).burst(400);
 
-    assert!(
-        receivers
-            .iter()
-            .all(|receiver| receiver.tally().received >= 9)
-    );
-    assert!(
-        lab.wire()
-            .of(1)
-            .answers()
-            .iter()
-            .all(|answer| answer.status != status::NO_RESOURCES)
-    );
+    assert!(receivers.iter().all(|receiver| receiver.tally().received >= 9));
+    assert!(lab.wire().of(1).answers().iter().all(|answer| answer.status != status::NO_RESOURCES));
 }
 
 #[test]
@@ -109,9 +92,7 @@ fn idle_holds_give_way_when_an_unknown_cap_refuses_a_join() {
 fn ignored_table_queries_are_no_dead_sa_and_audits_fall_back() {
     let lab = Lab::start();
     lab.fabric.ignore_table_queries(true);
-    let agent = lab
-        .host(1)
-        .agent(&format!("{JOIN_EXISTING}audit_interval = \"30s\""));
+    let agent = lab.host(1).agent(&format!("{JOIN_EXISTING}audit_interval = \"30s\""));
     let _local = lab.host(1).listen(GROUP);
     let _unheard = lab.host(1).send(NTP).flow(millis(200));
     sleep(secs(30));

@@ -46,23 +46,16 @@ fn pick(random: &mut fastrand::Rng, choices: &[&'static str]) -> &'static str {
 }
 
 fn flags(random: &mut fastrand::Rng, comma: &str) -> String {
-    (0..random.usize(..3))
-        .map(|_| format!("{comma}{}", pick(random, FLAGS)))
-        .collect()
+    (0..random.usize(..3)).map(|_| format!("{comma}{}", pick(random, FLAGS))).collect()
 }
 
 /// OpenSM can read past a line's end. The long first line makes what it finds there definite.
 fn generate(random: &mut fastrand::Rng) -> String {
     let mut file = format!("#{}\n", " ".repeat(300));
     for _ in 0..random.usize(..5) {
-        let (comma, indent) = (
-            pick(random, &[",", ", ", " , "]),
-            pick(random, &["", "\t", "    "]),
-        );
-        let ipoib = pick(
-            random,
-            &[",ipoib", ", ipoib", ", ipoib", ", ip", ", IPoIB", ""],
-        );
+        let (comma, indent) =
+            (pick(random, &[",", ", ", " , "]), pick(random, &["", "\t", "    "]));
+        let ipoib = pick(random, &[",ipoib", ", ipoib", ", ipoib", ", ip", ", IPoIB", ""]);
         file += &format!(
             "{}{ipoib}{}{}",
             pick(random, TITLES),
@@ -71,22 +64,11 @@ fn generate(random: &mut fastrand::Rng) -> String {
         );
         for _ in 0..random.usize(..4) {
             let end = pick(random, &["", "", " # a group", "#sl=4"]);
-            file += &format!(
-                "{indent}mgid={}{}{end}\n",
-                pick(random, MGIDS),
-                flags(random, comma)
-            );
+            file += &format!("{indent}mgid={}{}{end}\n", pick(random, MGIDS), flags(random, comma));
         }
-        let fatal = if random.u8(..25) == 0 {
-            format!("\n{}", pick(random, FATAL))
-        } else {
-            String::new()
-        };
-        let ends = if random.u8(..12) == 0 {
-            RISKY_ENDS
-        } else {
-            ENDS
-        };
+        let fatal =
+            if random.u8(..25) == 0 { format!("\n{}", pick(random, FATAL)) } else { String::new() };
+        let ends = if random.u8(..12) == 0 { RISKY_ENDS } else { ENDS };
         let end = pick(random, ends);
         file += &format!("{indent}{}{fatal}{end}", pick(random, MEMBERS));
     }
@@ -104,21 +86,14 @@ fn created(lab: &Lab) -> BTreeMap<String, Value> {
             "mtu": 128 << group.mtu, "rate": rates.get(&group.rate).map(|rate| format!("{rate}Gb/s")),
         })
     };
-    lab.sa
-        .groups()
-        .iter()
-        .map(|(mgid, group)| (mgid.to_string(), values(group)))
-        .collect()
+    lab.sa.groups().iter().map(|(mgid, group)| (mgid.to_string(), values(group))).collect()
 }
 
 fn predicted(checked: &Value) -> BTreeMap<String, Value> {
     let groups = items(&checked["groups"]).iter().map(|group| {
         let mut values = group.as_object().unwrap().clone();
         values.remove("line");
-        (
-            values.remove("mgid").unwrap().as_str().unwrap().to_owned(),
-            values.into(),
-        )
+        (values.remove("mgid").unwrap().as_str().unwrap().to_owned(), values.into())
     });
     groups.collect()
 }
@@ -150,28 +125,17 @@ fn opensm_creates_the_groups_that_check_predicts() {
             checked["findings"]
         );
         let is_rejected = lab.sm.log()[logged..].contains("PARSE ERROR: line");
-        assert_eq!(
-            output.stdout.contains("rejects the whole file"),
-            is_rejected,
-            "{file}"
-        );
+        assert_eq!(output.stdout.contains("rejects the whole file"), is_rejected, "{file}");
 
         groups += items(&checked["groups"]).len();
         rejected += usize::from(is_rejected);
-        codes.extend(
-            items(&checked["findings"])
-                .iter()
-                .map(|finding| finding["code"].to_string()),
-        );
+        codes.extend(items(&checked["findings"]).iter().map(|finding| finding["code"].to_string()));
     }
     println!(
         "{FILES} files, {rejected} rejected, {groups} groups, {} kinds of finding: {codes:?}",
         codes.len()
     );
-    assert!(
-        groups > FILES && rejected > 0 && codes.len() >= 15,
-        "the files are too tame"
-    );
+    assert!(groups > FILES && rejected > 0 && codes.len() >= 15, "the files are too tame");
 }
 
 #[test]
@@ -197,20 +161,10 @@ fn opensm_accepts_what_suggest_prints() {
     restart_with(&lab, &file);
 
     let checked = ibmcast(host, &format!("partitions check {PARTITIONS_FILE}"));
-    assert!(
-        checked.success() && checked.stdout.starts_with("ok"),
-        "{checked:?}"
-    );
+    assert!(checked.success() && checked.stdout.starts_with("ok"), "{checked:?}");
     let values = |record: Record| Record { mlid: 0, ..record };
-    for group in [
-        mgid(GROUP),
-        mgid_in(1, GROUP_V6),
-        "ff12:1234::7".parse().unwrap(),
-    ] {
-        assert_eq!(
-            lab.sa.group(group).map(values),
-            Some(values(before[&group]))
-        );
+    for group in [mgid(GROUP), mgid_in(1, GROUP_V6), "ff12:1234::7".parse().unwrap()] {
+        assert_eq!(lab.sa.group(group).map(values), Some(values(before[&group])));
     }
     assert!(!before.contains_key(&mgid(NTP)) && lab.sa.group(mgid(NTP)).is_some());
     host.link_up();
@@ -230,9 +184,5 @@ fn a_default_partition_of_limited_members_silences_the_sa() {
     let checked = ibmcast(lab.host(1), &format!("partitions check {PARTITIONS_FILE}"));
 
     assert!(checked.stdout.contains("[sm-limited]"), "{checked:?}");
-    assert!(
-        ibmcast(lab.host(1), "doctor")
-            .stdout
-            .contains("[sa-silent]")
-    );
+    assert!(ibmcast(lab.host(1), "doctor").stdout.contains("[sa-silent]"));
 }

@@ -6,14 +6,7 @@ use ibmcast_lab::*;
 use crate::support::*;
 
 fn values(record: &Record) -> (u32, u8, u32, u8, u8, u8) {
-    (
-        record.qkey,
-        record.tclass,
-        record.flow_label,
-        record.sl,
-        record.mtu,
-        record.rate,
-    )
+    (record.qkey, record.tclass, record.flow_label, record.sl, record.mtu, record.rate)
 }
 
 #[test]
@@ -28,10 +21,7 @@ fn a_send_creates_the_group_and_the_agent_holds_it_until_it_is_idle() {
     await_state(&lab, 1, mgid(NTP), SENDONLY_FULL, secs(1));
     let group = lab.sa.group(mgid(NTP)).unwrap();
     assert_eq!(group.mgid.to_string(), "ff12:401b:ffff::101");
-    assert_eq!(
-        values(&group),
-        values(&lab.sa.group(broadcast_mgid(0xffff)).unwrap())
-    );
+    assert_eq!(values(&group), values(&lab.sa.group(broadcast_mgid(0xffff)).unwrap()));
     logged(&agent, "ib1: 224.0.1.1 (NTP)");
 
     sleep(secs(295) - (now() - sent_at));
@@ -49,19 +39,13 @@ fn a_send_creates_the_group_and_the_agent_holds_it_until_it_is_idle() {
 #[ignore = "needs the lab: make test"]
 fn the_group_takes_the_values_of_an_unusual_broadcast_group() {
     let partitions = "Default=0x7fff, ipoib, sl=2, mtu=5, rate=7, Q_Key=0x1234, TClass=8, FlowLabel=5 : ALL=full ;";
-    let lab = Lab::builder()
-        .partitions(partitions)
-        .sm_options("qos TRUE")
-        .start();
+    let lab = Lab::builder().partitions(partitions).sm_options("qos TRUE").start();
     let agent = lab.host(1).agent(CREATE);
 
     let flow = lab.host(1).send(NTP).flow(millis(20));
     sleep(secs(1));
 
-    assert_eq!(
-        values(&lab.sa.group(mgid(NTP)).unwrap()),
-        (0x1234, 8, 5, 2, 5, 7)
-    );
+    assert_eq!(values(&lab.sa.group(mgid(NTP)).unwrap()), (0x1234, 8, 5, 2, 5, 7));
     assert_eq!(entry(&agent, NTP)["held"], "sendonly");
     let later = lab.host(2).listen(NTP);
     later.wait_for(20, secs(1));
@@ -81,10 +65,7 @@ fn a_running_flow_keeps_its_hold_and_a_slow_sender_joins_once() {
 
     assert_whole(&slow, 4);
     assert_whole(&steady, flow.stop().sent);
-    assert_eq!(
-        (sets(&lab, 1, mgid(GROUP)), sets(&lab, 1, mgid(GROUP_V6))),
-        (1, 1)
-    );
+    assert_eq!((sets(&lab, 1, mgid(GROUP)), sets(&lab, 1, mgid(GROUP_V6))), (1, 1));
 }
 
 #[test]
@@ -118,16 +99,11 @@ fn one_pin_ends_an_old_kernels_1b11_flood_for_good() {
                 lab.sa.leave(3, mgid(NTP), FULL);
             }
         }
-        lab.sm.errors()[before..]
-            .iter()
-            .filter(|line| line.contains("ERR 1B11"))
-            .count()
+        lab.sm.errors()[before..].iter().filter(|line| line.contains("ERR 1B11")).count()
     };
     assert_eq!(errors_from_ten_joins(), 10);
 
-    let _agent = lab
-        .host(1)
-        .agent(&format!("{JOIN_EXISTING}{}", pin("ib1", NTP, "sendonly")));
+    let _agent = lab.host(1).agent(&format!("{JOIN_EXISTING}{}", pin("ib1", NTP, "sendonly")));
     assert_eq!(errors_from_ten_joins(), 0);
 
     lab.sm.restart();
@@ -140,9 +116,7 @@ fn one_pin_ends_an_old_kernels_1b11_flood_for_good() {
 #[ignore = "needs the lab: make test"]
 fn a_full_pin_receives_and_ends_with_the_agent() {
     let lab = Lab::start();
-    let mut agent = lab
-        .host(1)
-        .agent(&(pin("ib1", GROUP, "full") + &pin("ib1", GROUP_V6, "full")));
+    let mut agent = lab.host(1).agent(&(pin("ib1", GROUP, "full") + &pin("ib1", GROUP_V6, "full")));
     let received = || {
         lab.host(1)
             .run("cat /sys/class/net/ib1/statistics/rx_packets")

@@ -12,10 +12,7 @@ fn with_no_receiver_nothing_is_created_until_one_appears() {
     for group in [NTP, GROUP_V6] {
         let flow = lab.host(1).send(group).flow(millis(50));
         sleep(secs(30));
-        assert_eq!(
-            (lab.sa.group(mgid(group)), sets(&lab, 1, mgid(group))),
-            (None, 0)
-        );
+        assert_eq!((lab.sa.group(mgid(group)), sets(&lab, 1, mgid(group))), (None, 0));
         assert!(lab.wire().about(mgid(group)).requests().len() <= 10);
         assert_eq!(entry(&agent, group)["why"]["code"], "no-listener");
 
@@ -23,11 +20,7 @@ fn with_no_receiver_nothing_is_created_until_one_appears() {
         receiver.wait_for(1, secs(6));
         assert_eq!(flow.stop().failed, 0);
     }
-    assert_eq!(
-        agent.log().matches("224.0.1.1 (NTP)").count(),
-        2,
-        "one line per decision"
-    );
+    assert_eq!(agent.log().matches("224.0.1.1 (NTP)").count(), 2, "one line per decision");
     assert_eq!(lab.sm.errors(), NO_ERRORS);
 }
 
@@ -67,11 +60,8 @@ fn neighbour_discovery_works_and_creates_nothing_under_either_policy() {
     let _agents = [lab.host(1).agent(JOIN_EXISTING), lab.host(2).agent(CREATE)];
     let absent = mgid("ff02::1:ff00:99");
     for (from, to) in [(1, 3), (2, 0), (1, 2)] {
-        let ping = |address: &str| {
-            lab.host(from)
-                .try_run(&format!("ping -c 1 -w 1 {address}"))
-                .success()
-        };
+        let ping =
+            |address: &str| lab.host(from).try_run(&format!("ping -c 1 -w 1 {address}")).success();
         assert!(ping(&lab.host(to).ipv6().to_string()) && ping(&lab.host(to).ipv4().to_string()));
 
         assert!(!lab.host(from).ping("fd00::99"));
@@ -91,9 +81,7 @@ fn two_interfaces_follow_their_own_overrides_at_once() {
     let lab = Lab::builder().partitions(partitions).start();
     let child = lab.host(1).add_child(0x8001, ChildBy::IpLink);
     lab.host(1).wait_for_carrier(&child);
-    let _agent = lab.host(1).agent(&format!(
-        "{JOIN_EXISTING}[interface.\"ib1.8001\"]\n{CREATE}"
-    ));
+    let _agent = lab.host(1).agent(&format!("{JOIN_EXISTING}[interface.\"ib1.8001\"]\n{CREATE}"));
 
     let _flows = [lab.host(1).send(GROUP), lab.host(1).send(GROUP).on(&child)]
         .map(|sender| sender.flow(millis(50)));

@@ -21,11 +21,7 @@ fn a_lost_receiver_sender_or_whole_group_is_back_within_one_audit() {
     lab.host(3).ip("address del fd00::4/64 dev ib3");
     sleep(secs(5));
 
-    for lost in [
-        &[(2, FULL)][..],
-        &[(1, SENDONLY_FULL)],
-        &[(2, FULL), (1, SENDONLY_FULL)],
-    ] {
+    for lost in [&[(2, FULL)][..], &[(1, SENDONLY_FULL)], &[(2, FULL), (1, SENDONLY_FULL)]] {
         lost.iter().for_each(|&(host, state)| {
             assert_eq!(lab.sa.leave(host, mgid(GROUP), state), status::OK)
         });
@@ -37,9 +33,7 @@ fn a_lost_receiver_sender_or_whole_group_is_back_within_one_audit() {
         receiver.wait_for(5, secs(1));
     }
     assert_eq!(
-        agents
-            .each_ref()
-            .map(|agent| agent.status()["interfaces"][0]["repairs"].clone()),
+        agents.each_ref().map(|agent| agent.status()["interfaces"][0]["repairs"].clone()),
         [2, 2]
     );
     drop(receiver);
@@ -69,14 +63,9 @@ fn the_kernel_alone_never_notices_and_an_agent_repairs_at_start() {
 #[ignore = "needs the lab: make test"]
 fn an_audit_of_a_healthy_port_is_one_request() {
     let lab = Lab::start();
-    let _agent = lab
-        .host(1)
-        .agent(&format!("{AUDIT}{}", pin("ib1", NTP, "sendonly")));
+    let _agent = lab.host(1).agent(&format!("{AUDIT}{}", pin("ib1", NTP, "sendonly")));
     let _receivers: Vec<_> = (1..=20)
-        .map(|last| {
-            lab.host(1)
-                .start_listening("ib1", &format!("239.80.0.{last}"))
-        })
+        .map(|last| lab.host(1).start_listening("ib1", &format!("239.80.0.{last}")))
         .collect();
     sleep(secs(10));
     let since = now();
@@ -89,12 +78,7 @@ fn an_audit_of_a_healthy_port_is_one_request() {
         request.method != Method::Delete && request.record.mgid != mgid("ff02::2")
     });
     assert!((4..=8).contains(&requests.len()), "{requests:?}");
-    assert!(
-        requests
-            .iter()
-            .all(|request| request.method == Method::GetTable),
-        "{requests:?}"
-    );
+    assert!(requests.iter().all(|request| request.method == Method::GetTable), "{requests:?}");
 }
 
 #[test]
@@ -112,15 +96,7 @@ fn a_group_that_came_back_under_another_mlid_is_reported_once_and_never_called_r
     assert_eq!(entry(&agent, GROUP)["why"]["code"], "mlid-changed");
     assert_eq!(agent.log().matches("mlid-changed").count(), 1);
     assert!(!agent.log().contains("repaired") && sets(&lab, 2, mgid(GROUP)) == 1);
-    assert!(
-        (4..=16).contains(
-            &lab.wire()
-                .of(2)
-                .about(mgid(GROUP))
-                .messages(Method::Get)
-                .len()
-        )
-    );
+    assert!((4..=16).contains(&lab.wire().of(2).about(mgid(GROUP)).messages(Method::Get).len()));
     drop(receiver);
     sleep(secs(2));
     let _restarted = lab.host(2).listen(GROUP);
@@ -131,20 +107,9 @@ fn a_group_that_came_back_under_another_mlid_is_reported_once_and_never_called_r
 #[test]
 #[ignore = "needs the lab: make test"]
 fn a_receiver_of_a_group_with_other_values_is_told_which() {
-    let lab = Lab::builder()
-        .sm_options("ipoib_mcgroup_creation_validation FALSE")
-        .start();
-    let odd = Record {
-        qkey: 0x77,
-        ..Record::new(mgid(GROUP), 3, FULL)
-    };
-    assert_eq!(
-        lab.sa
-            .request(3, Method::Set, mask::KERNEL, odd)
-            .unwrap()
-            .status,
-        status::OK
-    );
+    let lab = Lab::builder().sm_options("ipoib_mcgroup_creation_validation FALSE").start();
+    let odd = Record { qkey: 0x77, ..Record::new(mgid(GROUP), 3, FULL) };
+    assert_eq!(lab.sa.request(3, Method::Set, mask::KERNEL, odd).unwrap().status, status::OK);
     let agent = lab.host(1).agent("");
 
     let _receiver = lab.host(1).start_listening("ib1", GROUP);
@@ -152,9 +117,7 @@ fn a_receiver_of_a_group_with_other_values_is_told_which() {
     assert!(logged(&agent, "unjoinable").contains("qkey is 0x77, not 0xb1b"));
     lab.sa.leave(3, mgid(GROUP), FULL);
     await_state(&lab, 1, mgid(GROUP), FULL, secs(20));
-    eventually(secs(20), "the fault is over", || {
-        entry(&agent, GROUP)["state"] == "member"
-    });
+    eventually(secs(20), "the fault is over", || entry(&agent, GROUP)["state"] == "member");
 }
 
 #[test]
@@ -186,9 +149,7 @@ fn local_receivers_of_any_lifetime_cost_no_packet_and_no_mlid() {
 #[ignore = "needs the lab: make test"]
 fn a_link_that_comes_back_too_slow_is_reported_once_and_the_pin_returns_with_its_speed() {
     let lab = Lab::start();
-    let agent = lab
-        .host(1)
-        .agent(&format!("{AUDIT}{}", pin("ib1", NTP, "sendonly")));
+    let agent = lab.host(1).agent(&format!("{AUDIT}{}", pin("ib1", NTP, "sendonly")));
 
     lab.fabric.slow_link(1, true);
     sleep(secs(120));

@@ -18,11 +18,7 @@ fn rules_beat_the_switch_and_a_later_file_beats_an_earlier() {
     let lab = Lab::start();
     let later = lab.host(1).directory().join("conf.d");
     std::fs::create_dir_all(&later).unwrap();
-    std::fs::write(
-        later.join("10-site.toml"),
-        rule("239.9.9.0/24", "join-existing"),
-    )
-    .unwrap();
+    std::fs::write(later.join("10-site.toml"), rule("239.9.9.0/24", "join-existing")).unwrap();
     let rules = rule("239.9.0.0/16", "create") + &rule("ff05::/16", "create");
     let settings = format!("{JOIN_EXISTING}[interface.\"ib*\"]\n{CREATE}{rules}");
     let agent = lab
@@ -36,19 +32,14 @@ fn rules_beat_the_switch_and_a_later_file_beats_an_earlier() {
     // The same MGID as a refused destination, under another rule.
     assert!(!creates(&lab, "ff08::9:2") && creates(&lab, "ff05::9:2"));
     let shown = succeed(&agent, &["config", "show", "ib1"]);
-    assert!(
-        shown.contains("ibmcast.toml:3") && shown.contains("10-site.toml:"),
-        "{shown}"
-    );
+    assert!(shown.contains("ibmcast.toml:3") && shown.contains("10-site.toml:"), "{shown}");
 }
 
 #[test]
 #[ignore = "needs the lab: make test"]
 fn drop_costs_no_request_holds_with_a_local_receiver_and_spares_neighbour_discovery() {
     let lab = Lab::start();
-    let agent = lab
-        .host(1)
-        .agent(&(rule("224.0.0.0/4", "drop") + &rule("ff00::/8", "drop")));
+    let agent = lab.host(1).agent(&(rule("224.0.0.0/4", "drop") + &rule("ff00::/8", "drop")));
     let (remote, all_nodes) = (lab.host(2).listen(GROUP), lab.host(2).listen("ff02::1"));
 
     assert_eq!(lab.host(1).send(GROUP).gap(millis(1)).burst(100).failed, 0);
@@ -59,19 +50,9 @@ fn drop_costs_no_request_holds_with_a_local_receiver_and_spares_neighbour_discov
     lab.host(1).send("ff02::1").burst(100);
 
     assert!(lab.host(1).ping(lab.host(2).ipv6()));
-    assert_eq!(
-        (remote.tally().received, all_nodes.tally().received),
-        (0, 0)
-    );
+    assert_eq!((remote.tally().received, all_nodes.tally().received), (0, 0));
     assert_eq!(entry(&agent, GROUP)["packets"]["refused"], 200);
-    assert!(
-        !lab.wire()
-            .of(1)
-            .about(mgid("224.0.0.22"))
-            .packets()
-            .is_empty(),
-        "IGMP goes out"
-    );
+    assert!(!lab.wire().of(1).about(mgid("224.0.0.22")).packets().is_empty(), "IGMP goes out");
 }
 
 #[test]
@@ -84,33 +65,17 @@ fn reload_and_sighup_change_only_the_flows_that_they_concern() {
         [GROUP, GROUP_V6, NTP].map(|group| lab.host(1).send(group).flow(millis(10)));
     sleep(secs(10));
 
-    reload(
-        &agent,
-        &format!(
-            "{JOIN_EXISTING}{}{}",
-            rule(NTP, "create"),
-            rule(GROUP_V6, "drop")
-        ),
-    );
+    reload(&agent, &format!("{JOIN_EXISTING}{}{}", rule(NTP, "create"), rule(GROUP_V6, "drop")));
     await_state(&lab, 1, mgid(NTP), SENDONLY_FULL, millis(300));
     sleep(millis(300));
     doomed.take_tally();
 
     agent.write_settings("\nmlid_reserve = 150");
     let refused = agent.cli(&["reload"]);
-    assert!(
-        refused.code == Some(2) && refused.stderr.contains("ibmcast.toml:2"),
-        "{refused:?}"
-    );
+    assert!(refused.code == Some(2) && refused.stderr.contains("ibmcast.toml:2"), "{refused:?}");
     agent.signal(Signal::SIGHUP);
     sleep(secs(1));
-    assert_eq!(
-        agent
-            .log()
-            .matches("the running settings stay in force")
-            .count(),
-        2
-    );
+    assert_eq!(agent.log().matches("the running settings stay in force").count(), 2);
     assert!(!creates(&lab, "239.9.0.1") && doomed.tally().received == 0);
 
     agent.write_settings(&pin("ib1", "239.9.0.2", "sendonly"));
@@ -140,19 +105,12 @@ fn observing_reports_and_touches_nothing() {
 
     assert_eq!(receiver.tally().received, 64, "as with the kernel alone");
     let why = |group| entry(&agent, group)["why"]["code"].clone();
-    assert_eq!(
-        [why(GROUP), why(NTP), why(GROUP_V6)],
-        ["would-drop", "would-create", "unknown"]
-    );
+    assert_eq!([why(GROUP), why(NTP), why(GROUP_V6)], ["would-drop", "would-create", "unknown"]);
     assert_eq!(entry(&agent, GROUP)["sender"]["user"], "alice");
     assert_eq!(agent.status()["ports"][0]["requests"], 0);
     assert_eq!(lab.sa.group(mgid("239.9.0.3")), None);
     sleep(secs(100));
-    assert_eq!(
-        lab.sa.group(mgid(NTP)),
-        None,
-        "the membership was the driver's alone"
-    );
+    assert_eq!(lab.sa.group(mgid(NTP)), None, "the membership was the driver's alone");
 }
 
 #[test]
@@ -170,27 +128,15 @@ fn a_flow_runs_on_through_every_change_of_mode() {
     let receiver = lab.host(2).listen(GROUP);
     let flow = lab.host(1).send(GROUP).flow(millis(5));
 
-    for (number, mode) in ["observe", "enforce", "observe", "off", "enforce", "off"]
-        .into_iter()
-        .enumerate()
+    for (number, mode) in
+        ["observe", "enforce", "observe", "off", "enforce", "off"].into_iter().enumerate()
     {
         reload(&agent, &in_mode(mode));
         agent.wait_until_ready();
 
-        assert_eq!(
-            creates(&lab, &format!("239.9.1.{}", number + 1)),
-            mode != "enforce",
-            "{mode}"
-        );
-        assert_eq!(
-            lab.sa.group(mgid(NTP)).is_some(),
-            mode == "enforce",
-            "{mode}"
-        );
-        assert_eq!(
-            lab.host(1).tc("qdisc show dev ib1").contains("clsact"),
-            mode != "off" && !tcx
-        );
+        assert_eq!(creates(&lab, &format!("239.9.1.{}", number + 1)), mode != "enforce", "{mode}");
+        assert_eq!(lab.sa.group(mgid(NTP)).is_some(), mode == "enforce", "{mode}");
+        assert_eq!(lab.host(1).tc("qdisc show dev ib1").contains("clsact"), mode != "off" && !tcx);
     }
     assert!(assert_whole(&receiver, flow.stop().sent).longest_gap < millis(30));
 }

@@ -7,11 +7,7 @@ use crate::support::*;
 
 /// Descriptors, entries in the gate's maps, and resident memory.
 fn footprint(agent: &Agent) -> (usize, usize, u64) {
-    (
-        agent.descriptor_count(),
-        bpf_map_entries(agent.pid()),
-        agent.resident_bytes(),
-    )
+    (agent.descriptor_count(), bpf_map_entries(agent.pid()), agent.resident_bytes())
 }
 
 #[track_caller]
@@ -57,10 +53,8 @@ fn two_hundred_interfaces_come_and_go() {
     let lab = Lab::builder()
         .partitions("Default=0x7fff, ipoib : ALL=full ;\nBlue=0x0001, ipoib : ALL=full ;")
         .start();
-    let agent = quiet_agent(
-        &lab,
-        &(pin("ib1.*", NTP, "sendonly") + &pin("ib1.*", GROUP_V6, "full")),
-    );
+    let agent =
+        quiet_agent(&lab, &(pin("ib1.*", NTP, "sendonly") + &pin("ib1.*", GROUP_V6, "full")));
     let mut warm = None;
     for round in 0..210 {
         lab.host(1).run("ip link add link ib1 name ib1.8001 type ipoib pkey 0x8001 && ip address add 10.0.1.2/24 dev ib1.8001 && ip link set ib1.8001 up");
@@ -75,10 +69,5 @@ fn two_hundred_interfaces_come_and_go() {
     }
     sleep(secs(10));
     assert_no_growth(&agent, warm.unwrap());
-    assert!(
-        lab.sa
-            .memberships(1)
-            .iter()
-            .all(|record| record.pkey == 0xffff)
-    );
+    assert!(lab.sa.memberships(1).iter().all(|record| record.pkey == 0xffff));
 }

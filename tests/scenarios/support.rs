@@ -39,16 +39,8 @@ pub(crate) fn entry(agent: &Agent, group: &str) -> Value {
 /// Waits for a line of the agent's log, and returns it.
 #[track_caller]
 pub(crate) fn logged(agent: &Agent, text: &str) -> String {
-    let find = || {
-        agent
-            .log()
-            .lines()
-            .find(|line| line.contains(text))
-            .map(str::to_owned)
-    };
-    eventually(secs(10), &format!("the log says `{text}`"), || {
-        find().is_some()
-    });
+    let find = || agent.log().lines().find(|line| line.contains(text)).map(str::to_owned);
+    eventually(secs(10), &format!("the log says `{text}`"), || find().is_some());
     find().unwrap_or_default()
 }
 
@@ -85,11 +77,7 @@ pub(crate) fn await_state(lab: &Lab, adapter: usize, mgid: Gid, state: u8, timeo
 }
 
 pub(crate) fn sets(lab: &Lab, adapter: usize, mgid: Gid) -> usize {
-    lab.wire()
-        .of(adapter)
-        .about(mgid)
-        .messages(Method::Set)
-        .len()
+    lab.wire().of(adapter).about(mgid).messages(Method::Set).len()
 }
 
 /// The most of these times that fall within any one `window`.

@@ -34,8 +34,7 @@ impl AgentBuilder {
 
     /// Adds arguments after `run`.
     pub fn args(mut self, arguments: &[&str]) -> Self {
-        self.arguments
-            .extend(arguments.iter().map(|&argument| argument.to_owned()));
+        self.arguments.extend(arguments.iter().map(|&argument| argument.to_owned()));
         self
     }
 
@@ -67,22 +66,15 @@ impl AgentBuilder {
             "the guest has no ibmcast: build it with --release first"
         );
         let number = STARTED.fetch_add(1, Ordering::Relaxed);
-        let log = Path::new(SCRATCH).join(format!(
-            "{LOG_PREFIX}{number:04}-on-{}.log",
-            self.host.namespace()
-        ));
+        let log = Path::new(SCRATCH)
+            .join(format!("{LOG_PREFIX}{number:04}-on-{}.log", self.host.namespace()));
         let process = Process::spawn(
             ibmcast(self.host, &self.socket, self.uid)
                 .arg("run")
                 .args(&self.arguments)
                 .stderr(File::create(&log).expect("creating the agent's log")),
         );
-        Agent {
-            process,
-            host: self.host,
-            socket: self.socket,
-            log,
-        }
+        Agent { process, host: self.host, socket: self.socket, log }
     }
 }
 
@@ -186,11 +178,7 @@ fn ibmcast(host: Host, socket: &Path, uid: Option<u32>) -> Command {
             BINARY,
         ]);
     }
-    command
-        .arg("--config")
-        .arg(settings_path(host))
-        .arg("--socket")
-        .arg(socket);
+    command.arg("--config").arg(settings_path(host)).arg("--socket").arg(socket);
     command
 }
 
@@ -204,12 +192,7 @@ pub(crate) fn all_logs() -> Vec<(String, String)> {
         .into_iter()
         .flatten()
         .flatten()
-        .map(|entry| {
-            (
-                entry.file_name().to_string_lossy().into_owned(),
-                entry.path(),
-            )
-        })
+        .map(|entry| (entry.file_name().to_string_lossy().into_owned(), entry.path()))
         .filter(|(name, _)| name.starts_with(LOG_PREFIX))
         .map(|(name, path)| (name, read_log(&path)))
         .collect();

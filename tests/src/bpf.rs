@@ -15,9 +15,7 @@ pub fn bpf_map_entries(pid: u32) -> usize {
     let maps = descriptors.flatten().filter_map(|descriptor| {
         let about = fs::read_to_string(descriptor.path()).ok()?;
         let field = |name| {
-            about
-                .lines()
-                .find_map(|line| line.strip_prefix(name)?.trim().parse::<u64>().ok())
+            about.lines().find_map(|line| line.strip_prefix(name)?.trim().parse::<u64>().ok())
         };
         field("map_id:").filter(|_| field("map_type:") == Some(HASH_MAP))
     });
@@ -45,12 +43,5 @@ fn entries(id: u64) -> usize {
 /// Any pointer among the `attributes` must be valid for the command.
 unsafe fn bpf(command: libc::c_long, attributes: [u64; 3]) -> libc::c_long {
     // SAFETY: the attributes are live for the call, and the caller vouches for what they point to.
-    unsafe {
-        libc::syscall(
-            libc::SYS_bpf,
-            command,
-            attributes.as_ptr(),
-            size_of_val(&attributes),
-        )
-    }
+    unsafe { libc::syscall(libc::SYS_bpf, command, attributes.as_ptr(), size_of_val(&attributes)) }
 }

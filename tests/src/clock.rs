@@ -7,10 +7,7 @@ use nix::time::ClockId;
 
 /// Time since the guest booted: the clock of the wire log and of every tally.
 pub fn now() -> Duration {
-    ClockId::CLOCK_MONOTONIC
-        .now()
-        .expect("the monotonic clock")
-        .into()
+    ClockId::CLOCK_MONOTONIC.now().expect("the monotonic clock").into()
 }
 
 /// So many seconds.

@@ -43,11 +43,7 @@ impl Fabric {
     pub const MLIDS: usize = 1024;
 
     pub(crate) fn new(adapters: usize, dual_port: bool) -> Self {
-        Self {
-            adapters,
-            dual_port,
-            events: Mutex::default(),
-        }
+        Self { adapters, dual_port, events: Mutex::default() }
     }
 
     pub(crate) fn ports(&self) -> usize {
@@ -147,10 +143,7 @@ impl Fabric {
 
     fn retrain(&self, fault: &str, adapter: usize, on: bool) {
         self.unplug(adapter);
-        set(
-            fault,
-            get(fault)[0] & !(1 << adapter) | u32::from(on) << adapter,
-        );
+        set(fault, get(fault)[0] & !(1 << adapter) | u32::from(on) << adapter);
         // The SM must see the port go before it will forget its memberships.
         sleep(secs(1));
         self.plug(adapter);
@@ -159,10 +152,7 @@ impl Fabric {
 
     /// Loses all multicast but broadcasts between these adapters, and nobody else's.
     pub fn cut_multicast_between(&self, adapters: &[usize]) {
-        set(
-            "multicast_cut",
-            adapters.iter().map(|adapter| 1 << adapter).sum::<u32>(),
-        );
+        set("multicast_cut", adapters.iter().map(|adapter| 1 << adapter).sum::<u32>());
     }
 
     /// Sets every port's count of symbol errors.
@@ -181,12 +171,8 @@ impl Fabric {
 
     pub(crate) fn wire(&self) -> Wire {
         let mut events = self.events.lock().unwrap_or_else(PoisonError::into_inner);
-        events.extend(wire::decode(
-            &fs::read(WIRE_LOG).expect("reading the wire log"),
-        ));
-        Wire {
-            events: events.clone(),
-        }
+        events.extend(wire::decode(&fs::read(WIRE_LOG).expect("reading the wire log")));
+        Wire { events: events.clone() }
     }
 }
 
@@ -198,8 +184,5 @@ fn set(parameter: &str, value: impl Display) {
 fn get(parameter: &str) -> Vec<u32> {
     let text = fs::read_to_string(format!("{PARAMETERS}/{parameter}"))
         .expect("reading a counter of the fabric");
-    text.trim()
-        .split(',')
-        .map(|number| number.parse().expect("a number"))
-        .collect()
+    text.trim().split(',').map(|number| number.parse().expect("a number")).collect()
 }

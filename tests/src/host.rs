@@ -128,17 +128,12 @@ impl Host {
     /// Sets a network sysctl, named with dots.
     pub fn sysctl(&self, name: &str, value: &str) {
         let path = format!("/proc/sys/{}", name.replace('.', "/"));
-        self.enter(|| fs::write(path, value))
-            .expect("setting a sysctl");
+        self.enter(|| fs::write(path, value)).expect("setting a sysctl");
     }
 
     /// Whether one ping is answered within three seconds.
     pub fn ping(&self, address: impl ToString) -> bool {
-        Output::of(
-            self.command("ping")
-                .args(["-n", "-c1", "-W3", &address.to_string()]),
-        )
-        .success()
+        Output::of(self.command("ping").args(["-n", "-c1", "-W3", &address.to_string()])).success()
     }
 
     /// Runs `work` in the host's network namespace. Sockets that it opens stay there.
@@ -162,12 +157,8 @@ impl Host {
     /// Gives the interface 10.0.S.(N+1)/24 and fd00:0:0:S::(N+1)/64 for subnet S.
     pub fn add_addresses(&self, interface: &str, subnet: u8) {
         let host = self.index + 1;
-        self.ip(&format!(
-            "address add 10.0.{subnet}.{host}/24 dev {interface}"
-        ));
-        self.ip(&format!(
-            "address add fd00:0:0:{subnet:x}::{host:x}/64 dev {interface} nodad"
-        ));
+        self.ip(&format!("address add 10.0.{subnet}.{host}/24 dev {interface}"));
+        self.ip(&format!("address add fd00:0:0:{subnet:x}::{host:x}/64 dev {interface} nodad"));
     }
 
     /// Sets its interface up, without waiting for carrier.
@@ -182,16 +173,13 @@ impl Host {
 
     /// Whether the interface has carrier, which follows its join of the broadcast group.
     pub fn has_carrier(&self, interface: &str) -> bool {
-        self.ip(&format!("link show {interface}"))
-            .contains("LOWER_UP")
+        self.ip(&format!("link show {interface}")).contains("LOWER_UP")
     }
 
     /// Waits until the interface has carrier.
     #[track_caller]
     pub fn wait_for_carrier(&self, interface: &str) {
-        eventually(secs(60), &format!("{interface} has carrier"), || {
-            self.has_carrier(interface)
-        });
+        eventually(secs(60), &format!("{interface} has carrier"), || self.has_carrier(interface));
     }
 
     /// Adds a child for the partition and sets it up, with the P_Key's low byte as its subnet.
@@ -201,16 +189,12 @@ impl Host {
         let child = format!("{parent}.{:04x}", pkey | 0x8000);
         match by {
             ChildBy::Sysfs => {
-                self.run(&format!(
-                    "echo {pkey:#x} >/sys/class/net/{parent}/create_child"
-                ));
+                self.run(&format!("echo {pkey:#x} >/sys/class/net/{parent}/create_child"));
                 // The driver makes it in the first namespace, wherever its parent is.
                 self.take_interface(&child);
             }
             ChildBy::IpLink => {
-                self.ip(&format!(
-                    "link add link {parent} name {child} type ipoib pkey {pkey:#x}"
-                ));
+                self.ip(&format!("link add link {parent} name {child} type ipoib pkey {pkey:#x}"));
             }
         }
         self.add_addresses(&child, pkey as u8);
@@ -236,8 +220,7 @@ impl Host {
     #[track_caller]
     pub fn start_listening(&self, interface: &str, group: &str) -> Receiver {
         let group = address(group);
-        self.enter(|| Receiver::join(interface, group))
-            .expect("joining a group")
+        self.enter(|| Receiver::join(interface, group)).expect("joining a group")
     }
 
     /// Describes traffic to an IPv4 or IPv6 group.

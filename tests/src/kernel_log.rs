@@ -16,8 +16,7 @@ impl KernelLog {
             .custom_flags(libc::O_NONBLOCK)
             .open("/dev/kmsg")
             .expect("opening the kernel's log");
-        file.seek(SeekFrom::End(0))
-            .expect("skipping older messages");
+        file.seek(SeekFrom::End(0)).expect("skipping older messages");
         Self(file)
     }
 
@@ -29,9 +28,7 @@ impl KernelLog {
                 Ok(length) => {
                     // A record is "priority,sequence,time,flags;text", then lines of metadata.
                     let record = String::from_utf8_lossy(&buffer[..length]);
-                    let text = record
-                        .split_once(';')
-                        .and_then(|(_, rest)| rest.lines().next());
+                    let text = record.split_once(';').and_then(|(_, rest)| rest.lines().next());
                     lines.extend(text.map(str::to_owned));
                 }
                 // Older records were overwritten. The runner still sees warnings on the console.

@@ -207,11 +207,7 @@ impl Lab {
     /// Everything that has crossed the wire since the lab started.
     #[track_caller]
     pub fn wire(&self) -> Wire {
-        assert_eq!(
-            self.fabric.wire_overflows(),
-            0,
-            "the wire log has overflowed"
-        );
+        assert_eq!(self.fabric.wire_overflows(), 0, "the wire log has overflowed");
         self.fabric.wire()
     }
 
@@ -225,10 +221,7 @@ impl Lab {
             }
             let unloaded = self.fabric.unload();
             if !unloaded.success() {
-                problems.push(format!(
-                    "something still uses the fabric: {}",
-                    unloaded.stderr
-                ));
+                problems.push(format!("something still uses the fabric: {}", unloaded.stderr));
             }
         }
         let cleared = Output::of(&mut shell(&format!(
@@ -248,19 +241,12 @@ impl Drop for Lab {
     fn drop(&mut self) {
         let agent_logs = agent::all_logs();
         let sm_errors = self.sm.errors();
-        let fabric = self
-            .fabric
-            .is_loaded()
-            .then(|| (self.fabric.wire(), self.fabric.ring_losses()));
+        let fabric =
+            self.fabric.is_loaded().then(|| (self.fabric.wire(), self.fabric.ring_losses()));
 
         let mut problems = self.take_down();
         let kernel_lines = self.kernel_log.new_lines();
-        problems.extend(
-            kernel_lines
-                .iter()
-                .filter(|line| kernel_log::is_trouble(line))
-                .cloned(),
-        );
+        problems.extend(kernel_lines.iter().filter(|line| kernel_log::is_trouble(line)).cloned());
         if problems.is_empty() && !thread::panicking() {
             return;
         }
@@ -281,11 +267,7 @@ impl Drop for Lab {
 
 fn print_end(title: &str, lines: &[impl Display]) {
     let end = &lines[lines.len().saturating_sub(REPORTED_LINES)..];
-    eprintln!(
-        "--- {title} (the last {} of {} lines)",
-        end.len(),
-        lines.len()
-    );
+    eprintln!("--- {title} (the last {} of {} lines)", end.len(), lines.len());
     for line in end {
         eprintln!("{line}");
     }

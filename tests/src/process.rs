@@ -103,23 +103,14 @@ impl Process {
     /// Its resident memory, in bytes.
     pub fn resident_bytes(&self) -> u64 {
         let status = fs::read_to_string(format!("/proc/{}/status", self.pid())).expect("it runs");
-        let line = status
-            .lines()
-            .find_map(|line| line.strip_prefix("VmRSS:"))
-            .expect("it runs");
-        let kibibytes: u64 = line
-            .trim_end_matches("kB")
-            .trim()
-            .parse()
-            .expect("a size in kB");
+        let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).expect("it runs");
+        let kibibytes: u64 = line.trim_end_matches("kB").trim().parse().expect("a size in kB");
         kibibytes * 1024
     }
 
     /// How many file descriptors it has open.
     pub fn descriptor_count(&self) -> usize {
-        fs::read_dir(format!("/proc/{}/fd", self.pid()))
-            .expect("it runs")
-            .count()
+        fs::read_dir(format!("/proc/{}/fd", self.pid())).expect("it runs").count()
     }
 }
 

@@ -85,11 +85,7 @@ impl Receiver {
             let (socket, counter) = (Arc::clone(&socket), Arc::clone(&counter));
             move || receive(&socket, &counter)
         });
-        Ok(Self {
-            socket,
-            counter,
-            thread: Some(thread),
-        })
+        Ok(Self { socket, counter, thread: Some(thread) })
     }
 
     /// What has arrived so far.
@@ -107,10 +103,7 @@ impl Receiver {
     pub fn wait_for(&self, count: u64, timeout: Duration) -> Tally {
         let arrived = poll(timeout, || self.tally().received >= count).is_some();
         let tally = self.tally();
-        assert!(
-            arrived,
-            "{count} datagrams did not arrive within {timeout:?}: {tally:?}"
-        );
+        assert!(arrived, "{count} datagrams did not arrive within {timeout:?}: {tally:?}");
         tally
     }
 }
@@ -180,13 +173,7 @@ mod tests {
         let mut counter = Counter::default();
         for (started_ns, sequence, time) in [(0, 0, 3), (0, 2, 4), (0, 1, 5), (0, 2, 6), (7, 0, 15)]
         {
-            counter.count(
-                Stamp {
-                    started_ns,
-                    sequence,
-                },
-                millis(time),
-            );
+            counter.count(Stamp { started_ns, sequence }, millis(time));
         }
         let expected = Tally {
             received: 4,

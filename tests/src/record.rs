@@ -125,8 +125,7 @@ impl Record {
     /// The adapter that `port_gid` names, if any.
     pub fn adapter(&self) -> Option<usize> {
         let guid = self.port_gid.to_bits() as u64;
-        guid.checked_sub(FIRST_PORT_GUID)
-            .map(|index| index as usize)
+        guid.checked_sub(FIRST_PORT_GUID).map(|index| index as usize)
     }
 }
 

@@ -78,10 +78,7 @@ impl Sa {
     #[track_caller]
     pub fn join_state(&self, adapter: usize, mgid: Gid) -> u8 {
         let members = self.members(mgid);
-        members
-            .iter()
-            .find(|member| member.0 == adapter)
-            .map_or(0, |member| member.1)
+        members.iter().find(|member| member.0 == adapter).map_or(0, |member| member.1)
     }
 
     /// Every membership of the adapter.
@@ -95,19 +92,13 @@ impl Sa {
     /// Every group, those without a member included.
     #[track_caller]
     pub fn groups(&self) -> BTreeMap<Gid, Record> {
-        self.table(Rows::Groups, None)
-            .into_iter()
-            .map(|record| (record.mgid, record))
-            .collect()
+        self.table(Rows::Groups, None).into_iter().map(|record| (record.mgid, record)).collect()
     }
 
     /// The MLIDs in use.
     #[track_caller]
     pub fn mlids(&self) -> BTreeSet<u16> {
-        self.table(Rows::Groups, None)
-            .iter()
-            .map(|record| record.mlid)
-            .collect()
+        self.table(Rows::Groups, None).iter().map(|record| record.mlid).collect()
     }
 
     /// Sends one untrusted request from the adapter. `None` if no answer comes in two seconds.
@@ -118,34 +109,20 @@ impl Sa {
         mask: u64,
         record: Record,
     ) -> Option<Answer> {
-        let request = Request {
-            method,
-            mask,
-            sm_key: 0,
-            observer: false,
-            record: record.into(),
-        };
+        let request = Request { method, mask, sm_key: 0, observer: false, record: record.into() };
         let reply = umad::exchange(adapter, &request).expect("using the umad device")?;
         Some(Answer {
             status: reply.status,
             source_lid: reply.source_lid,
-            record: reply
-                .records
-                .first()
-                .copied()
-                .unwrap_or(RawRecord::default().into()),
+            record: reply.records.first().copied().unwrap_or(RawRecord::default().into()),
         })
     }
 
     /// Joins as the adapter, with OpenSM's default values, and returns the [`status`].
     #[track_caller]
     pub fn join(&self, adapter: usize, mgid: Gid, join_state: u8, mask: u64) -> u16 {
-        let answer = self.request(
-            adapter,
-            Method::Set,
-            mask,
-            Record::new(mgid, adapter, join_state),
-        );
+        let answer =
+            self.request(adapter, Method::Set, mask, Record::new(mgid, adapter, join_state));
         answer.expect("an answer to the join").status
     }
 
@@ -167,14 +144,10 @@ impl Sa {
                 Rows::Members => SA_KEY,
             },
             observer: true,
-            record: mgid
-                .map(|mgid| Record::new(mgid, 0, 0).into())
-                .unwrap_or_default(),
+            record: mgid.map(|mgid| Record::new(mgid, 0, 0).into()).unwrap_or_default(),
         };
         let reply = umad::exchange(self.vantage_point(), &request);
-        let reply = reply
-            .expect("using the umad device")
-            .expect("an answer from the SA");
+        let reply = reply.expect("using the umad device").expect("an answer from the SA");
         assert_eq!(reply.status, status::OK, "the SA refused a table query");
         reply.records
     }
@@ -185,8 +158,6 @@ impl Sa {
             let read = |name| umad::port_attribute(adapter, name).expect("reading a port's state");
             read("state").ends_with("ACTIVE") && read("lid") == read("sm_lid")
         };
-        (0..self.ports)
-            .find(is_master)
-            .expect("no SM has configured the fabric")
+        (0..self.ports).find(is_master).expect("no SM has configured the fabric")
     }
 }

@@ -89,10 +89,7 @@ impl Sender {
         self.0.count = count;
         let description = serde_json::to_string(&self.0).expect("plain data");
         let mut process = Process::spawn(
-            Command::new("lab-send")
-                .arg(description)
-                .stdin(Stdio::piped())
-                .stdout(Stdio::piped()),
+            Command::new("lab-send").arg(description).stdin(Stdio::piped()).stdout(Stdio::piped()),
         );
         let mut output = BufReader::new(process.child.stdout.take().expect("a pipe")).lines();
         assert!(output.next().is_some(), "cannot send {:?}", self.0);
@@ -122,11 +119,7 @@ impl Flow {
 
     /// Waits until it has sent its count.
     pub fn wait(mut self) -> Sent {
-        let report = self
-            .output
-            .next()
-            .expect("the sender died")
-            .expect("reading a pipe");
+        let report = self.output.next().expect("the sender died").expect("reading a pipe");
         serde_json::from_str(&report).expect("the sender's report")
     }
 }

@@ -98,11 +98,7 @@ impl Sm {
 
     /// The log's ERR lines.
     pub fn errors(&self) -> Vec<String> {
-        self.log()
-            .lines()
-            .filter(|line| line.contains("ERR "))
-            .map(str::to_owned)
-            .collect()
+        self.log().lines().filter(|line| line.contains("ERR ")).map(str::to_owned).collect()
     }
 
     pub(crate) fn kill_all(&self) {
@@ -110,11 +106,7 @@ impl Sm {
     }
 
     fn signal(&self, signal: Signal) {
-        self.running()
-            .first()
-            .expect("no SM is running")
-            .process
-            .signal(signal);
+        self.running().first().expect("no SM is running").process.signal(signal);
     }
 
     fn running(&self) -> MutexGuard<'_, Vec<Instance>> {

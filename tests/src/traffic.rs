@@ -62,22 +62,13 @@ impl Traffic {
         let started = now();
         let mut due = started;
         for sequence in 0..self.count {
-            let pause = if self.gap.is_zero() {
-                Duration::ZERO
-            } else {
-                due.saturating_sub(now())
-            };
+            let pause = if self.gap.is_zero() { Duration::ZERO } else { due.saturating_sub(now()) };
             if stopped.recv_timeout(pause) == Err(RecvTimeoutError::Disconnected) {
                 break;
             }
             due += self.gap;
-            let stamp = Stamp {
-                started_ns: started.as_nanos() as u64,
-                sequence,
-            };
-            stamp
-                .write_to_prefix(&mut payload)
-                .expect("the payload has room");
+            let stamp = Stamp { started_ns: started.as_nanos() as u64, sequence };
+            stamp.write_to_prefix(&mut payload).expect("the payload has room");
             match socket.send_to(&payload, &self.destination(sequence).into()) {
                 Ok(_) => report.sent += 1,
                 Err(_) => report.failed += 1,
@@ -117,11 +108,9 @@ impl Traffic {
         let offset = (sequence % u64::from(self.groups)) as u32;
         match self.first_group {
             IpAddr::V4(first) => (Ipv4Addr::from_bits(first.to_bits() + offset), PORT).into(),
-            IpAddr::V6(first) => (
-                Ipv6Addr::from_bits(first.to_bits() + u128::from(offset)),
-                PORT,
-            )
-                .into(),
+            IpAddr::V6(first) => {
+                (Ipv6Addr::from_bits(first.to_bits() + u128::from(offset)), PORT).into()
+            }
         }
     }
 }

@@ -33,11 +33,7 @@ pub(crate) struct Registration {
     rmpp_version: u8,
 }
 
-#[allow(
-    unsafe_code,
-    unreachable_pub,
-    reason = "nix declares ioctls as public and unsafe"
-)]
+#[allow(unsafe_code, unreachable_pub, reason = "nix declares ioctls as public and unsafe")]
 mod ioctl {
     nix::ioctl_readwrite!(register_agent, 0x1b, 1, super::Registration);
     nix::ioctl_none!(enable_pkey, 0x1b, 3);
@@ -91,10 +87,8 @@ pub(crate) struct Reply {
 /// Sends the request once from the adapter's port. `None` if no answer comes.
 pub(crate) fn exchange(adapter: usize, request: &Request) -> io::Result<Option<Reply>> {
     // umad devices are numbered in the order of the fabric's ports.
-    let mut device = File::options()
-        .read(true)
-        .write(true)
-        .open(format!("/dev/infiniband/umad{adapter}"))?;
+    let mut device =
+        File::options().read(true).write(true).open(format!("/dev/infiniband/umad{adapter}"))?;
     let headers = Headers {
         agent: register(&device)?,
         timeout_ms: TIMEOUT_MS,
@@ -128,11 +122,7 @@ pub(crate) fn exchange(adapter: usize, request: &Request) -> io::Result<Option<R
         .filter_map(|bytes| RawRecord::read_from_prefix(bytes).ok())
         .map(|(record, _)| record.into())
         .collect();
-    Ok(Some(Reply {
-        status: headers.status.get(),
-        source_lid: headers.lid.get(),
-        records,
-    }))
+    Ok(Some(Reply { status: headers.status.get(), source_lid: headers.lid.get(), records }))
 }
 
 #[allow(unsafe_code, reason = "umad is set up by ioctl")]
@@ -156,9 +146,7 @@ pub(crate) fn port_attribute(adapter: usize, name: &str) -> io::Result<String> {
     let read = |path: String| fs::read_to_string(path).map(|text| text.trim().to_owned());
     let device = read(format!("/sys/class/infiniband_mad/umad{adapter}/ibdev"))?;
     let port = read(format!("/sys/class/infiniband_mad/umad{adapter}/port"))?;
-    read(format!(
-        "/sys/class/infiniband/{device}/ports/{port}/{name}"
-    ))
+    read(format!("/sys/class/infiniband/{device}/ports/{port}/{name}"))
 }
 
 fn sm_lid(adapter: usize) -> io::Result<u16> {

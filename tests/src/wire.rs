@@ -49,19 +49,8 @@ impl Method {
 
     fn from_code(code: u8) -> Self {
         use Method::*;
-        let named = [
-            Get,
-            Set,
-            GetTable,
-            Delete,
-            GetResp,
-            GetTableResp,
-            DeleteResp,
-        ];
-        named
-            .into_iter()
-            .find(|method| method.code() == code)
-            .unwrap_or(Other(code))
+        let named = [Get, Set, GetTable, Delete, GetResp, GetTableResp, DeleteResp];
+        named.into_iter().find(|method| method.code() == code).unwrap_or(Other(code))
     }
 
     /// Whether this is an answer, not a request.
@@ -154,9 +143,7 @@ pub(crate) fn decode(log: &[u8]) -> impl Iterator<Item = Event> {
         let time = Duration::from_nanos(raw.time_ns.get());
         let adapter = raw.link.into();
         let record = Record::from(raw.record);
-        let to = (0..16)
-            .filter(|link| raw.links.get() >> link & 1 == 1)
-            .collect();
+        let to = (0..16).filter(|link| raw.links.get() >> link & 1 == 1).collect();
         match raw.kind {
             0 => Event::Sa(SaMessage {
                 time,
@@ -176,11 +163,7 @@ pub(crate) fn decode(log: &[u8]) -> impl Iterator<Item = Event> {
                 length: raw.length.get().into(),
                 headers: record,
             }),
-            2 => Event::Forwarding(Forwarding {
-                time,
-                mlid: record.mlid,
-                to,
-            }),
+            2 => Event::Forwarding(Forwarding { time, mlid: record.mlid, to }),
             kind => panic!("unknown kind of event in the wire log: {kind}"),
         }
     })
@@ -219,14 +202,7 @@ impl fmt::Display for Event {
         write!(f, "[{:12.6}] ", self.time().as_secs_f64())?;
         match self {
             Self::Sa(SaMessage {
-                adapter,
-                method,
-                attribute,
-                mask,
-                status,
-                lost,
-                record,
-                ..
+                adapter, method, attribute, mask, status, lost, record, ..
             }) => {
                 write!(f, "adapter {adapter} {method:?} ")?;
                 if *attribute == MEMBER_RECORD {
@@ -244,13 +220,7 @@ impl fmt::Display for Event {
                     if *lost { " (lost)" } else { "" }
                 )
             }
-            Self::Packet(Packet {
-                adapter,
-                to,
-                length,
-                headers,
-                ..
-            }) => {
+            Self::Packet(Packet { adapter, to, length, headers, .. }) => {
                 write!(
                     f,
                     "adapter {adapter} sends {length} bytes to {} mlid={:#x}, reaching {to:?}",
@@ -292,23 +262,17 @@ impl Wire {
 
     /// The SA messages with this method.
     pub fn messages(&self, method: Method) -> Vec<SaMessage> {
-        self.sa_messages()
-            .filter(|message| message.method == method)
-            .collect()
+        self.sa_messages().filter(|message| message.method == method).collect()
     }
 
     /// All requests to the SA.
     pub fn requests(&self) -> Vec<SaMessage> {
-        self.sa_messages()
-            .filter(|message| !message.method.is_answer())
-            .collect()
+        self.sa_messages().filter(|message| !message.method.is_answer()).collect()
     }
 
     /// All answers from the SA.
     pub fn answers(&self) -> Vec<SaMessage> {
-        self.sa_messages()
-            .filter(|message| message.method.is_answer())
-            .collect()
+        self.sa_messages().filter(|message| message.method.is_answer()).collect()
     }
 
     /// The multicast packets.
@@ -339,8 +303,6 @@ impl Wire {
 
 impl fmt::Display for Wire {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.events
-            .iter()
-            .try_for_each(|event| writeln!(f, "{event}"))
+        self.events.iter().try_for_each(|event| writeln!(f, "{event}"))
     }
 }

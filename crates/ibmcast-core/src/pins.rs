@@ -47,10 +47,7 @@ impl PinSelector {
     pub(crate) fn matches(&self, pin: &RuntimePin) -> bool {
         self.tag == pin.tag
             && self.group.is_none_or(|group| group == pin.group)
-            && self
-                .interface
-                .as_ref()
-                .is_none_or(|name| *name == pin.interface)
+            && self.interface.as_ref().is_none_or(|name| *name == pin.interface)
     }
 }
 

@@ -245,13 +245,7 @@ pub struct Sender {
 impl From<Uid> for Sender {
     fn from(uid: Uid) -> Self {
         let uid = (uid != Uid::KERNEL && uid != Uid::SOLICITATIONS).then_some(uid);
-        Self {
-            uid,
-            user: None,
-            cgroup: None,
-            pid: None,
-            process: None,
-        }
+        Self { uid, user: None, cgroup: None, pid: None, process: None }
     }
 }
 

@@ -91,11 +91,7 @@ impl Timers {
     }
 
     pub(crate) fn pop_due(&mut self, now: Instant) -> Option<Timer> {
-        let timer = self
-            .in_order
-            .first_entry()
-            .filter(|first| first.key().0 <= now)?
-            .remove();
+        let timer = self.in_order.first_entry().filter(|first| first.key().0 <= now)?.remove();
         self.slots.remove(&timer);
         Some(timer)
     }

@@ -27,25 +27,13 @@ fn as_map<S: Serializer>(
 }
 
 /// The words that stand before a value where people copy it from.
-const LABELS: [&str; 6] = [
-    "err",
-    "status",
-    "comp_mask",
-    "component mask",
-    "mask",
-    "mgid",
-];
+const LABELS: [&str; 6] = ["err", "status", "comp_mask", "component mask", "mask", "mgid"];
 
 /// Decodes `text`, if it is a value of a known kind.
 pub fn decode(text: &str) -> Option<Decoded> {
-    let text = text
-        .trim()
-        .trim_start_matches('(')
-        .trim_end_matches([',', ')', '.'])
-        .to_ascii_lowercase();
-    let labelled = LABELS
-        .iter()
-        .find_map(|label| Some((*label, text.strip_prefix(label)?)));
+    let text =
+        text.trim().trim_start_matches('(').trim_end_matches([',', ')', '.']).to_ascii_lowercase();
+    let labelled = LABELS.iter().find_map(|label| Some((*label, text.strip_prefix(label)?)));
     let (label, value) = labelled.unwrap_or(("", &text));
     let value = value.trim_start_matches([' ', '=', ':']);
 
@@ -62,11 +50,7 @@ pub fn decode(text: &str) -> Option<Decoded> {
         return Some(of_mgid(mgid));
     }
     if let Ok(status @ ..0) = value.parse() {
-        return Some(of_error(
-            "kernel status",
-            status.to_string(),
-            Logged::JoinFailed(status),
-        ));
+        return Some(of_error("kernel status", status.to_string(), Logged::JoinFailed(status)));
     }
     let value = value.trim_end_matches(':');
     let digits = value.strip_prefix("0x").unwrap_or(value);
@@ -93,24 +77,14 @@ pub fn decode(text: &str) -> Option<Decoded> {
 
 /// The twenty bytes that `ip maddr` prints.
 fn link_address(text: &str) -> Option<Mgid> {
-    let bytes: Option<Vec<u8>> = text
-        .split(':')
-        .map(|byte| u8::from_str_radix(byte, 16).ok())
-        .collect();
+    let bytes: Option<Vec<u8>> =
+        text.split(':').map(|byte| u8::from_str_radix(byte, 16).ok()).collect();
     Mgid::from_link_address(&bytes?)
 }
 
 fn decoded(kind: &str, facts: impl IntoIterator<Item = (&'static str, Option<String>)>) -> Decoded {
-    let known = facts
-        .into_iter()
-        .filter_map(|(name, value)| Some((name, value?)));
-    Decoded {
-        facts: [("kind", kind.to_owned())]
-            .into_iter()
-            .chain(known)
-            .collect(),
-        cause: None,
-    }
+    let known = facts.into_iter().filter_map(|(name, value)| Some((name, value?)));
+    Decoded { facts: [("kind", kind.to_owned())].into_iter().chain(known).collect(), cause: None }
 }
 
 fn of_mgid(mgid: Mgid) -> Decoded {
@@ -160,10 +134,7 @@ fn of_mask(mask: ComponentMask) -> Decoded {
     let lacks = mask.lacks_to_create();
     let creates = match lacks.is_empty() {
         true => "yes".into(),
-        false => format!(
-            "no: it lacks {}, so a missing group gives ERR 1B11",
-            listed(&lacks)
-        ),
+        false => format!("no: it lacks {}, so a missing group gives ERR 1B11", listed(&lacks)),
     };
     let facts = [
         ("mask", Some(mask.to_string())),
@@ -179,8 +150,5 @@ fn of_sa_status(status: SaStatus) -> Decoded {
 }
 
 fn of_error(kind: &str, value: String, logged: Logged) -> Decoded {
-    Decoded {
-        cause: Some(logged.explain(None)),
-        ..decoded(kind, [("value", Some(value))])
-    }
+    Decoded { cause: Some(logged.explain(None)), ..decoded(kind, [("value", Some(value))]) }
 }

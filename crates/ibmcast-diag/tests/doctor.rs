@@ -43,9 +43,7 @@ fn healthy(name: &str) -> Port {
         mtu: None,
         pkeys: vec![pkey],
         counters: Vec::new(),
-        answers: Some(Answers(
-            [(Request::Group(broadcast), Reply::Group(record))].into(),
-        )),
+        answers: Some(Answers([(Request::Group(broadcast), Reply::Group(record))].into())),
         interfaces: vec![interface],
     }
 }
@@ -56,14 +54,8 @@ fn findings(
 ) -> Vec<(String, Severity)> {
     let (mut first, mut second) = (healthy("ib0"), healthy("ib1"));
     change(&mut first, &mut second);
-    let report = diagnose(
-        &Snapshot {
-            ports: vec![first, second],
-            ..Snapshot::default()
-        },
-        only,
-    )
-    .unwrap();
+    let report =
+        diagnose(&Snapshot { ports: vec![first, second], ..Snapshot::default() }, only).unwrap();
     report
         .findings
         .into_iter()
@@ -83,10 +75,7 @@ fn an_unused_port_matters_only_when_it_is_asked_about() {
         second.interfaces[0].link.up = false;
     };
     assert_eq!(findings(None, unused), []);
-    assert_eq!(
-        findings(Some("ib1"), unused),
-        [("link-down".into(), Severity::Outage)]
-    );
+    assert_eq!(findings(Some("ib1"), unused), [("link-down".into(), Severity::Outage)]);
 }
 
 #[test]
@@ -104,8 +93,7 @@ fn a_bond_with_one_working_slave_has_no_outage() {
 fn rare_faults_of_an_interface_are_outages() {
     let outage = |code: &str| [(code.to_owned(), Severity::Outage)];
     assert_eq!(
-        findings(None, |port, _| port.interfaces[0].link.broadcast =
-            Mgid::broadcast_of(PKey(0))),
+        findings(None, |port, _| port.interfaces[0].link.broadcast = Mgid::broadcast_of(PKey(0))),
         outage("pkey-unset")
     );
     assert_eq!(
@@ -113,8 +101,7 @@ fn rare_faults_of_an_interface_are_outages() {
         outage("no-carrier")
     );
     assert_eq!(
-        findings(None, |port, _| port.interfaces[0].ip_groups =
-            [[239, 1, 2, 3].into()].into()),
+        findings(None, |port, _| port.interfaces[0].ip_groups = [[239, 1, 2, 3].into()].into()),
         outage("not-listed")
     );
 }

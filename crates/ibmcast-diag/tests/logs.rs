@@ -14,11 +14,7 @@ fn read(text: impl AsRef<[u8]>) -> Summary {
 }
 
 fn codes(summary: &Summary) -> Vec<(&str, Severity)> {
-    summary
-        .causes
-        .iter()
-        .map(|cause| (cause.code.as_str(), cause.severity))
-        .collect()
+    summary.causes.iter().map(|cause| (cause.code.as_str(), cause.severity)).collect()
 }
 
 #[test]
@@ -29,24 +25,14 @@ fn the_three_layouts_of_1b11_are_one_cause() {
          Jul 23 14:28:52 063739 [41401960] 0x01 -> mcmr_rcv_join_mgrp: ERR 1B11: {masks}, MGID: ff12:401b:ffff::101 from port 0x0002c90300001234 (node17 mlx4_0)\r\n\
          > Jul 23 14:29:22 063739 [41401960] -> __osm_mcmr_rcv_join_mgrp: ERR 1B11: {masks}, MGID: 0xff12401bffff0000 : 0x0000000000000101 from port 0x0002c90300001234\n"
     ));
-    assert_eq!(
-        codes(&summary),
-        [("sender-cannot-create", Severity::Advice)]
-    );
-    let [group] = &summary.causes[0].groups[..] else {
-        panic!("{summary:#?}")
-    };
-    let [port] = &group.ports[..] else {
-        panic!("{summary:#?}")
-    };
+    assert_eq!(codes(&summary), [("sender-cannot-create", Severity::Advice)]);
+    let [group] = &summary.causes[0].groups[..] else { panic!("{summary:#?}") };
+    let [port] = &group.ports[..] else { panic!("{summary:#?}") };
     assert_eq!(
         (&*port.name, port.occurrences.count, group.per_minute),
         ("node17 mlx4_0", 3, Some(2.0))
     );
-    assert_eq!(
-        group.occurrences.last.unwrap().to_string(),
-        "Jul 23 14:29:22"
-    );
+    assert_eq!(group.occurrences.last.unwrap().to_string(), "Jul 23 14:29:22");
 }
 
 #[test]
@@ -56,17 +42,10 @@ fn the_group_decides_between_noise_and_an_outage() {
         ("ff12:601b:ffff::16", "no-router", Severity::Noise),
         ("ff12:601b:ffff::2", "no-router", Severity::Noise),
         ("ff12:601b:ffff::1:ff00:7", "no-neighbour", Severity::Noise),
-        (
-            "ff12:401b:8001::ffff:ffff",
-            "no-broadcast-group",
-            Severity::Outage,
-        ),
+        ("ff12:401b:8001::ffff:ffff", "no-broadcast-group", Severity::Outage),
         ("ff12:4001:ffff::", "missing-rdma-group", Severity::Warning),
     ] {
-        assert_eq!(
-            codes(&read(MODEL.replace("ff12:401b:ffff::101", mgid))),
-            [(code, severity)]
-        );
+        assert_eq!(codes(&read(MODEL.replace("ff12:401b:ffff::101", mgid))), [(code, severity)]);
     }
 }
 
@@ -75,10 +54,7 @@ fn a_node_description_may_hold_anything() {
     let name = "a) MGID ff12::9 (comp_mask 0x1) ERR 1B19";
     let summary = read(MODEL.replace("node17 mlx4_0", name));
     let group = &summary.causes[0].groups[0];
-    assert_eq!(
-        (&*group.ports[0].name, &group.text),
-        (name, &read(MODEL).causes[0].groups[0].text)
-    );
+    assert_eq!((&*group.ports[0].name, &group.text), (name, &read(MODEL).causes[0].groups[0].text));
 }
 
 #[test]
@@ -89,20 +65,12 @@ fn a_reason_belongs_to_the_next_error_of_its_thread() {
          [A] -> f: {refusal}1 port 0x1 (a), sending\n[B] -> f: {refusal}2 port 0x2 (b), sending\n\
          [C] -> f: ERR 1B33: TClass mismatch: query 8 group 0"
     ));
-    let texts: Vec<_> = summary.causes[0]
-        .groups
-        .iter()
-        .map(|group| group.text.as_str())
-        .collect();
-    for (group, reason) in [
-        ("224.0.0.1", "Q_Key 0x1 "),
-        ("224.0.0.2", "SL 10 "),
-        ("a group", "TClass 8 "),
-    ] {
+    let texts: Vec<_> = summary.causes[0].groups.iter().map(|group| group.text.as_str()).collect();
+    for (group, reason) in
+        [("224.0.0.1", "Q_Key 0x1 "), ("224.0.0.2", "SL 10 "), ("a group", "TClass 8 ")]
+    {
         assert!(
-            texts
-                .iter()
-                .any(|text| text.contains(group) && text.contains(reason)),
+            texts.iter().any(|text| text.contains(group) && text.contains(reason)),
             "{texts:#?}"
         );
     }
@@ -123,24 +91,14 @@ fn kernel_lines_are_read_from_dmesg_syslog_and_the_journal() {
             "node3 ibp65s0",
             Some("Jul 23 14:28:22"),
         ),
-        (
-            "2024-07-23T14:28:22.5+0200 node3 kernel: ib0: ",
-            "node3 ib0",
-            Some("Jul 23 14:28:22"),
-        ),
+        ("2024-07-23T14:28:22.5+0200 node3 kernel: ib0: ", "node3 ib0", Some("Jul 23 14:28:22")),
         ("ib0: ", "ib0", None),
     ] {
         let summary = read(format!("{start}{message}"));
-        assert_eq!(
-            codes(&summary),
-            [("broadcast-join-refused", Severity::Outage)]
-        );
+        assert_eq!(codes(&summary), [("broadcast-join-refused", Severity::Outage)]);
         let port = &summary.causes[0].groups[0].ports[0];
         assert_eq!(
-            (
-                &*port.name,
-                port.occurrences.first.map(|at| at.to_string()).as_deref()
-            ),
+            (&*port.name, port.occurrences.first.map(|at| at.to_string()).as_deref()),
             (name, time)
         );
     }
@@ -153,10 +111,7 @@ fn other_known_lines_have_their_causes() {
             "-W- Suboptimal rate for group. Lowest member rate:40Gbps > group-rate:10Gbps",
             "suboptimal-rate",
         ),
-        (
-            "ib0: enabling connected mode will cause multicast packet drops",
-            "connected-mode",
-        ),
+        ("ib0: enabling connected mode will cause multicast packet drops", "connected-mode"),
         ("ib0.8001: P_Key 0x8001 is not found", "not-in-partition"),
         ("-> f: ERR 1B23: __get_new_mlid failed", "mlids-exhausted"),
         (
@@ -172,17 +127,10 @@ fn other_known_lines_have_their_causes() {
 #[test]
 fn times_survive_disorder_and_a_new_year() {
     let at = |time| MODEL.replace("Jul 23 14:28:22", time) + "\n";
-    let summary = read(
-        ["Jan 01 00:00:30", "Dec 31 23:59:30", "Jan 01 00:00:00"]
-            .map(at)
-            .concat(),
-    );
+    let summary = read(["Jan 01 00:00:30", "Dec 31 23:59:30", "Jan 01 00:00:00"].map(at).concat());
     let cause = &summary.causes[0];
     assert_eq!(
-        (
-            cause.occurrences.first.unwrap().to_string().as_str(),
-            cause.per_minute
-        ),
+        (cause.occurrences.first.unwrap().to_string().as_str(), cause.per_minute),
         ("Dec 31 23:59:30", Some(2.0))
     );
 }
@@ -190,58 +138,30 @@ fn times_survive_disorder_and_a_new_year() {
 #[test]
 fn what_cannot_be_read_is_counted() {
     let lines = read(
-        [
-            MODEL.as_bytes(),
-            b"\n\xff\xfe caf\xe9\nSUBNET UP\n",
-            &MODEL.as_bytes()[..120],
-        ]
-        .concat(),
+        [MODEL.as_bytes(), b"\n\xff\xfe caf\xe9\nSUBNET UP\n", &MODEL.as_bytes()[..120]].concat(),
     )
     .lines;
-    assert_eq!(
-        (lines.total, lines.explained, lines.unrelated, lines.damaged),
-        (4, 1, 2, 1)
-    );
+    assert_eq!((lines.total, lines.explained, lines.unrelated, lines.damaged), (4, 1, 2, 1));
 }
 
 #[test]
 fn a_flood_of_groups_is_counted_whole_and_hides_no_outage() {
     let line = |group: &str| MODEL.replace("::101", group) + "\n";
-    let flood: String = (0..8000)
-        .map(|group| line(&format!("::f00:{group:x}")))
-        .collect();
+    let flood: String = (0..8000).map(|group| line(&format!("::f00:{group:x}"))).collect();
     let summary = read(flood + &line("::ffff:ffff"));
     assert_eq!(summary.causes[0].code, "no-broadcast-group");
-    assert_eq!(
-        (
-            summary.causes[1].occurrences.count,
-            summary.lines.not_itemised
-        ),
-        (8000, 3000)
-    );
+    assert_eq!((summary.causes[1].occurrences.count, summary.lines.not_itemised), (8000, 3000));
 }
 
 #[test]
 fn values_are_decoded() {
     for (value, fact, expected) in [
         ("ff12:401b:ffff::101", "use", "NTP"),
-        (
-            "MGID FF12:401B:8001:0000:0000:0000:FFFF:FFFF,",
-            "partition",
-            "partition 0x0001",
-        ),
-        (
-            "00:ff:ff:ff:ff:12:60:1b:ff:ff:00:00:00:00:00:00:00:00:00:16",
-            "address",
-            "ff02::16",
-        ),
+        ("MGID FF12:401B:8001:0000:0000:0000:FFFF:FFFF,", "partition", "partition 0x0001"),
+        ("00:ff:ff:ff:ff:12:60:1b:ff:ff:00:00:00:00:00:00:00:00:00:16", "address", "ff02::16"),
         ("239.1.2.3", "mgid", "ff12:401b:ffff::f01:203"),
         ("ff05::1:3", "mgid", "ff12:601b:ffff::1:3"),
-        (
-            "(comp_mask 0x10083)",
-            "creates",
-            "lacks Q_Key, TClass, FlowLabel and SL",
-        ),
+        ("(comp_mask 0x10083)", "creates", "lacks Q_Key, TClass, FlowLabel and SL"),
         ("0x00000000000130c7", "creates", "yes"),
         ("0x1b3f7", "sender", "ibacm"),
         ("ERR 1B11:", "value", "ERR 1B11"),
@@ -251,20 +171,11 @@ fn values_are_decoded() {
     ] {
         let facts = decode(value).unwrap_or_else(|| panic!("{value}")).facts;
         assert!(
-            facts
-                .iter()
-                .any(|(name, text)| *name == fact && text.contains(expected)),
+            facts.iter().any(|(name, text)| *name == fact && text.contains(expected)),
             "{value}: {facts:?}"
         );
     }
-    for value in [
-        "",
-        "10.0.0.1",
-        "fe80::1",
-        "opensm.log",
-        "22",
-        "0xffffffffff",
-    ] {
+    for value in ["", "10.0.0.1", "fe80::1", "opensm.log", "22", "0xffffffffff"] {
         assert!(decode(value).is_none(), "{value}");
     }
 }

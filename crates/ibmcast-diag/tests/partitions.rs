@@ -7,9 +7,7 @@ const DEFAULT: &str = "Default=0x7fff, ipoib : ALL=full ;\n";
 
 fn findings(file: &str) -> Vec<(usize, String)> {
     let findings = check(file.as_bytes(), false).findings.into_iter();
-    findings
-        .map(|finding| (finding.line.unwrap_or(0), finding.explanation.code))
-        .collect()
+    findings.map(|finding| (finding.line.unwrap_or(0), finding.explanation.code)).collect()
 }
 
 #[test]
@@ -27,61 +25,25 @@ fn sound_files_have_no_finding() {
 #[test]
 fn each_mistake_is_reported_on_its_line() {
     for (text, line, code) in [
-        (
-            "A=1, ipoib, rate=7 mtu=5 scope=2 : ALL=full ;",
-            2,
-            "flags-need-commas",
-        ),
+        ("A=1, ipoib, rate=7 mtu=5 scope=2 : ALL=full ;", 2, "flags-need-commas"),
         ("A=1, ipoib, qkey=0x5 : ALL=full ;", 2, "unknown-flag"),
         ("A=010, ipoib : ALL=full ;", 2, "octal-number"),
         ("A=1, ipoib\n : ALL=full ;", 2, "no-colon"),
         ("A=1 ipoib : ALL=full ;", 2, "bad-pkey"),
-        (
-            "A=1, ipoib, mtu=4096 : ALL=full ;",
-            2,
-            "invalid-rate-or-mtu",
-        ),
+        ("A=1, ipoib, mtu=4096 : ALL=full ;", 2, "invalid-rate-or-mtu"),
         ("A=1, ipoib, rate=10 : ALL=full ;", 2, "rate-is-a-code"),
         ("A=1, ipoib, sl=3 : ALL=full ;", 2, "sl-needs-qos"),
-        (
-            "A=1, ipoib, TClass=8 : ALL=full,\nmgid=ff12:401b::1, sl=0\nNONE;",
-            3,
-            "unjoinable",
-        ),
-        (
-            "A=1, ipoib : ALL=full,\nmgid=ff12:401b::1, rate=7\nNONE;",
-            3,
-            "rate-or-mtu-differs",
-        ),
-        (
-            "A=1, ipoib : ALL=full,\nmgid=ff12:401b:1::1, sl=0\nNONE;",
-            3,
-            "foreign-pkey",
-        ),
-        (
-            "A=1, ipoib :\nmgid=ff12:401b::1, ALL=full ;",
-            3,
-            "member-after-mgid",
-        ),
-        (
-            "A=1, ipoib : ALL=full,\nmgid=ff12::1 #sl=4\nNONE;",
-            3,
-            "stray-flag",
-        ),
-        (
-            "A=1 : ALL=full,\nmgid=ff12:401b::1, sl=0\nNONE;",
-            3,
-            "group-without-broadcast",
-        ),
+        ("A=1, ipoib, TClass=8 : ALL=full,\nmgid=ff12:401b::1, sl=0\nNONE;", 3, "unjoinable"),
+        ("A=1, ipoib : ALL=full,\nmgid=ff12:401b::1, rate=7\nNONE;", 3, "rate-or-mtu-differs"),
+        ("A=1, ipoib : ALL=full,\nmgid=ff12:401b:1::1, sl=0\nNONE;", 3, "foreign-pkey"),
+        ("A=1, ipoib :\nmgid=ff12:401b::1, ALL=full ;", 3, "member-after-mgid"),
+        ("A=1, ipoib : ALL=full,\nmgid=ff12::1 #sl=4\nNONE;", 3, "stray-flag"),
+        ("A=1 : ALL=full,\nmgid=ff12:401b::1, sl=0\nNONE;", 3, "group-without-broadcast"),
         ("A=1, ipoib : ALL=Full ;", 2, "unknown-membership"),
         ("A=1, ipoib : ALL ;", 2, "no-full-member"),
         ("A=1, ipoib : NONE ;", 2, "no-members"),
         ("A=1, ipoib : 0x1=full,\n node17 ;", 3, "bad-member"),
-        (
-            "A=1, ipoib : ALL=full\nB=2, ipoib : ALL=full ;",
-            3,
-            "missing-semicolon",
-        ),
+        ("A=1, ipoib : ALL=full\nB=2, ipoib : ALL=full ;", 3, "missing-semicolon"),
         ("A=1, ipoib :\n    ALL=full\n;\n", 4, "leftover-read"),
         ("A=1, ipoib : ALL=full ;\r\n", 2, "carriage-return"),
         ("Default=0x7fff, ipoib, mtu=5 : ALL=full ;", 2, "redefined"),
@@ -94,10 +56,7 @@ fn each_mistake_is_reported_on_its_line() {
 #[test]
 fn only_a_file_with_no_definition_falls_back_on_the_default() {
     assert_eq!(check(b"# nothing\n", false).groups.len(), 1);
-    assert_eq!(
-        findings("A=1, ipoib : ALL=full ;"),
-        [(0, "no-broadcast-group".into())]
-    );
+    assert_eq!(findings("A=1, ipoib : ALL=full ;"), [(0, "no-broadcast-group".into())]);
 }
 
 proptest! {

@@ -23,10 +23,8 @@ fn session(own: [u8; 4], peer: [u8; 4]) -> Session {
 /// What the listener, started `late` steps after the sender, makes of the sender. `copies` says how
 /// often the sender's multicast or unicast arrives at a step.
 fn run(late: u32, copies: impl Fn(bool, u32) -> usize) -> PeerReport {
-    let (mut sender, mut listener) = (
-        session([10, 0, 0, 1], [10, 0, 0, 2]),
-        session([10, 0, 0, 2], [10, 0, 0, 1]),
-    );
+    let (mut sender, mut listener) =
+        (session([10, 0, 0, 1], [10, 0, 0, 2]), session([10, 0, 0, 2], [10, 0, 0, 1]));
     for step in 0..2000_u32 {
         let listening = step.checked_sub(late).map(|steps| STEP * steps);
         sender.send_due(STEP * step, |to, datagram| {
@@ -50,58 +48,25 @@ fn code(report: &PeerReport) -> Option<&str> {
 #[test]
 fn neither_duplicates_nor_a_late_start_count() {
     let doubled = run(35, |_, _| 2);
-    assert_eq!(
-        (doubled.multicast, code(&doubled)),
-        (
-            Loss {
-                received: 20,
-                lost: 0
-            },
-            None
-        )
-    );
+    assert_eq!((doubled.multicast, code(&doubled)), (Loss { received: 20, lost: 0 }, None));
     let late = run(195, |_, _| 1);
-    assert_eq!(
-        (late.multicast, code(&late)),
-        (
-            Loss {
-                received: 10,
-                lost: 0
-            },
-            None
-        )
-    );
+    assert_eq!((late.multicast, code(&late)), (Loss { received: 10, lost: 0 }, None));
 }
 
 #[test]
 fn unicast_tells_whether_multicast_is_to_blame() {
     let gap = |step| (100..130).contains(&step);
     let multicast_only = run(0, |multicast, step| usize::from(!(multicast && gap(step))));
-    assert_eq!(
-        (multicast_only.multicast.lost, code(&multicast_only)),
-        (3, Some("multicast-loss"))
-    );
-    assert_eq!(
-        code(&run(0, |_, step| usize::from(!gap(step)))),
-        Some("general-loss")
-    );
-    assert_eq!(
-        code(&run(0, |multicast, _| usize::from(multicast))),
-        Some("unicast-unheard")
-    );
+    assert_eq!((multicast_only.multicast.lost, code(&multicast_only)), (3, Some("multicast-loss")));
+    assert_eq!(code(&run(0, |_, step| usize::from(!gap(step)))), Some("general-loss"));
+    assert_eq!(code(&run(0, |multicast, _| usize::from(multicast))), Some("unicast-unheard"));
 }
 
 #[test]
 fn loss_at_the_end_counts_and_loss_at_the_start_is_kept_apart() {
-    let report = run(0, |multicast, step| {
-        usize::from(!multicast || (30..200).contains(&step))
-    });
+    let report = run(0, |multicast, step| usize::from(!multicast || (30..200).contains(&step)));
     assert_eq!(
-        (
-            report.lost_at_start,
-            report.first_packet_delay_ms,
-            report.multicast.lost
-        ),
+        (report.lost_at_start, report.first_packet_delay_ms, report.multicast.lost),
         (2, Some(200.0), 1)
     );
 }

@@ -29,14 +29,8 @@ impl Bell {
     /// Loads the probe, which takes Linux 5.8 and `CAP_PERFMON`.
     pub fn load(loader: &mut Loader) -> Result<Self, Error> {
         let mut programs = loader.load(OBJECT, PROBE)?;
-        programs::program::<KProbe>(&mut programs, PROGRAM)?
-            .load()
-            .step(PROBE)?;
-        Ok(Self {
-            ring: programs::take_map(&mut programs, "bell")?,
-            programs,
-            link: None,
-        })
+        programs::program::<KProbe>(&mut programs, PROGRAM)?.load().step(PROBE)?;
+        Ok(Self { ring: programs::take_map(&mut programs, "bell")?, programs, link: None })
     }
 
     /// Puts the probe on the driver. A driver that is loaded anew needs it anew.
@@ -51,10 +45,7 @@ impl Bell {
 
     /// Takes one ring, or gives `WouldBlock`.
     pub fn read(&mut self) -> io::Result<()> {
-        self.ring
-            .next()
-            .map(drop)
-            .ok_or_else(|| io::ErrorKind::WouldBlock.into())
+        self.ring.next().map(drop).ok_or_else(|| io::ErrorKind::WouldBlock.into())
     }
 }
 

@@ -15,10 +15,7 @@ impl Clock {
         // Read in this order, a deadline passes for the core no later than for the gate.
         let instant = Instant::now();
         let since_boot = Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default();
-        Self {
-            instant,
-            since_boot,
-        }
+        Self { instant, since_boot }
     }
 
     pub(crate) fn nanos(self, at: Instant) -> u64 {

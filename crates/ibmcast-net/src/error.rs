@@ -11,15 +11,12 @@ pub struct Error {
     hint: &'static str,
 }
 
-const PRIVILEGES: &str = "; run ibmcast as root, or with CAP_NET_ADMIN, CAP_NET_RAW and CAP_SYS_ADMIN";
+const PRIVILEGES: &str =
+    "; run ibmcast as root, or with CAP_NET_ADMIN, CAP_NET_RAW and CAP_SYS_ADMIN";
 
 impl Error {
     pub(crate) fn new(step: &'static str, reason: impl Into<String>) -> Self {
-        Self {
-            step,
-            reason: reason.into(),
-            hint: "",
-        }
+        Self { step, reason: reason.into(), hint: "" }
     }
 }
 
@@ -41,11 +38,7 @@ impl<T, E: std::error::Error + 'static> Step<T> for Result<T, E> {
             let denied = root
                 .downcast_ref::<io::Error>()
                 .is_some_and(|error| error.kind() == io::ErrorKind::PermissionDenied);
-            Error {
-                step,
-                reason: root.to_string(),
-                hint: if denied { PRIVILEGES } else { hint },
-            }
+            Error { step, reason: root.to_string(), hint: if denied { PRIVILEGES } else { hint } }
         })
     }
 }

@@ -22,10 +22,7 @@ const HANDLE: u32 = 0x1b11;
 /// Early, so that other filters see a diverted packet once, at its replay. Priority 1 is the one
 /// that scripts tend to ask for.
 const FIRST_PRIORITY: u16 = 2;
-const EGRESS: TcHandle = TcHandle {
-    major: 0xffff,
-    minor: TcHandle::MIN_EGRESS,
-};
+const EGRESS: TcHandle = TcHandle { major: 0xffff, minor: TcHandle::MIN_EGRESS };
 
 /// The gate's place on one interface.
 #[derive(Debug)]
@@ -40,11 +37,7 @@ fn is_ours(filter: &TcMessage) -> bool {
 
 async fn filters(index: IfIndex, egress: bool, netlink: &Netlink) -> io::Result<Vec<TcMessage>> {
     let request = netlink.handle.traffic_filter(index.0.cast_signed()).get();
-    let request = if egress {
-        request.egress()
-    } else {
-        request.ingress()
-    };
+    let request = if egress { request.egress() } else { request.ingress() };
     request.execute().try_collect().await.map_err(to_io)
 }
 
@@ -64,10 +57,7 @@ impl Filter {
             program.take_link(id)
         };
         if let Ok(tcx) = attach(TcAttachOptions::TcxOrder(LinkOrder::first())) {
-            return Ok(Self {
-                index,
-                tcx: Some(tcx),
-            });
+            return Ok(Self { index, tcx: Some(tcx) });
         }
         let qdisc = netlink.hook_qdisc(index).await.step(ATTACH)?;
         match qdisc.as_deref() {
@@ -89,18 +79,11 @@ impl Filter {
         }
         let others = filters(index, true, netlink).await.step(ATTACH)?;
         let taken = |priority: &u16| {
-            others
-                .iter()
-                .any(|other| other.header.info >> 16 == u32::from(*priority))
+            others.iter().any(|other| other.header.info >> 16 == u32::from(*priority))
         };
-        let priority = (FIRST_PRIORITY..=u16::MAX)
-            .find(|priority| !taken(priority))
-            .unwrap_or_default();
-        let options = NlOptions {
-            priority,
-            handle: HANDLE.into(),
-            classid: None,
-        };
+        let priority =
+            (FIRST_PRIORITY..=u16::MAX).find(|priority| !taken(priority)).unwrap_or_default();
+        let options = NlOptions { priority, handle: HANDLE.into(), classid: None };
         let tracked = attach(TcAttachOptions::Netlink(options))
             .step_with_hint(ATTACH, "; run `modprobe cls_bpf`")?;
         // The filter is found by its handle when it is to go, so aya need not track it.
@@ -111,27 +94,17 @@ impl Filter {
     /// Whether it is still there. Nothing that `tc` does touches a tcx link.
     pub async fn is_present(&self, netlink: &Netlink) -> bool {
         self.tcx.is_some()
-            || filters(self.index, true, netlink)
-                .await
-                .is_ok_and(|all| all.iter().any(is_ours))
+            || filters(self.index, true, netlink).await.is_ok_and(|all| all.iter().any(is_ours))
     }
 
     /// Removes any tc filter of ours or of a killed daemon. A tcx link goes when it is dropped.
     pub async fn remove(index: IfIndex, netlink: &Netlink) -> Result<(), Error> {
         const REMOVE: &str = "remove the gate";
-        for found in filters(index, true, netlink)
-            .await
-            .step(REMOVE)?
-            .into_iter()
-            .filter(is_ours)
-        {
+        for found in filters(index, true, netlink).await.step(REMOVE)?.into_iter().filter(is_ours) {
             let mut filter = tc_message(index, EGRESS);
             (filter.header.handle, filter.header.info) = (found.header.handle, found.header.info);
             filter.attributes.push(TcAttribute::Kind("bpf".into()));
-            netlink
-                .change(RouteNetlinkMessage::DelTrafficFilter(filter), 0)
-                .await
-                .step(REMOVE)?;
+            netlink.change(RouteNetlinkMessage::DelTrafficFilter(filter), 0).await.step(REMOVE)?;
         }
         Ok(())
     }

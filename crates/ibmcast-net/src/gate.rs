@@ -25,9 +25,8 @@ const UPDATE: &str = "update the gate";
 const ALIVE_DESCRIPTOR: i32 = 1000;
 
 /// An IGMP packet with no message, to 224.0.0.1: harmless if an unknown driver sends it out.
-const TEST_PACKET: [u8; 20] = [
-    0x45, 0, 0, 20, 0, 0, 0, 0, 1, 2, 0xd9, 0xe7, 0, 0, 0, 0, 224, 0, 0, 1,
-];
+const TEST_PACKET: [u8; 20] =
+    [0x45, 0, 0, 20, 0, 0, 0, 0, 1, 2, 0xd9, 0xe7, 0, 0, 0, 0, 224, 0, 0, 1];
 
 /// The gate. Dropping it opens it on every interface.
 pub struct Gate {
@@ -69,9 +68,7 @@ impl Gate {
             Err(_) => alive,
         };
         let mut alive = ProgramArray::try_from(Map::ProgramArray(alive)).step(LOAD)?;
-        alive
-            .set(0, classifier(&mut programs, gate_name)?.fd().step(LOAD)?, 0)
-            .step(LOAD)?;
+        alive.set(0, classifier(&mut programs, gate_name)?.fd().step(LOAD)?, 0).step(LOAD)?;
 
         let mut gate = Self {
             _alive: alive,
@@ -108,9 +105,7 @@ impl Gate {
     }
 
     pub(crate) fn admit_replays_from(&mut self, socket: &PacketSocket) -> Result<(), Error> {
-        self.own_sockets
-            .insert(socket.cookie, layout::SOCKET_REPLAY, 0)
-            .step(UPDATE)
+        self.own_sockets.insert(socket.cookie, layout::SOCKET_REPLAY, 0).step(UPDATE)
     }
 
     /// Sends a test packet, to see that the gate gets this driver's packets and can read them.
@@ -118,9 +113,7 @@ impl Gate {
     pub fn test(&mut self, link: &Link) -> Result<(), Error> {
         const TEST: &str = "use the gate";
         let cookie = self.test_socket.cookie;
-        self.own_sockets
-            .insert(cookie, layout::SOCKET_TEST, 0)
-            .step(UPDATE)?;
+        self.own_sockets.insert(cookie, layout::SOCKET_TEST, 0).step(UPDATE)?;
         let all_hosts = ibmcast_proto::Mgid::for_address([224, 0, 0, 1].into(), link.broadcast);
         let sent = self.test_socket.send(link.index, all_hosts, &TEST_PACKET);
         let absent = |code| code == libc::ENETDOWN || code == libc::ENXIO;
@@ -156,11 +149,9 @@ impl Gate {
         let key = FlowKey::new(index, destination);
         let rule = match rule {
             None => return ignore_missing(self.rules.remove(&key)).step(UPDATE),
-            Some(GateRule::Open { replayed }) => Rule {
-                state: layout::RULE_OPEN,
-                replayed: replayed.0,
-                closed_until: 0,
-            },
+            Some(GateRule::Open { replayed }) => {
+                Rule { state: layout::RULE_OPEN, replayed: replayed.0, closed_until: 0 }
+            }
             Some(GateRule::Closed { until }) => Rule {
                 state: layout::RULE_CLOSED,
                 replayed: 0,
@@ -192,15 +183,12 @@ impl Gate {
     /// Every destination that the gate keeps count of.
     pub fn destinations(&self) -> Vec<(IfIndex, Destination)> {
         let keys = self.flows.keys().map_while(Result::ok);
-        keys.map(|key| (IfIndex(key.ifindex), key.destination()))
-            .collect()
+        keys.map(|key| (IfIndex(key.ifindex), key.destination())).collect()
     }
 
     /// Packets dropped because their sender had used up its room in the tap.
     pub fn flood_drops(&self) -> u64 {
-        self.watchdog
-            .get(&0, 0)
-            .map_or(0, |watchdog| watchdog.flood_drops)
+        self.watchdog.get(&0, 0).map_or(0, |watchdog| watchdog.flood_drops)
     }
 }
 

@@ -49,11 +49,7 @@ impl FlowKey {
             IpAddr::V4(address) => address.to_ipv6_compatible(),
             IpAddr::V6(address) => address,
         };
-        Self {
-            ifindex: index.0,
-            address: address.octets(),
-            control: destination.control.into(),
-        }
+        Self { ifindex: index.0, address: address.octets(), control: destination.control.into() }
     }
 
     pub(crate) fn destination(self) -> Destination {
@@ -61,9 +57,6 @@ impl FlowKey {
             [0, .., a, b, c, d] => Ipv4Addr::new(a, b, c, d).into(),
             octets => Ipv6Addr::from(octets).into(),
         };
-        Destination {
-            address,
-            control: self.control != 0,
-        }
+        Destination { address, control: self.control != 0 }
     }
 }

@@ -18,26 +18,17 @@ impl Netlink {
         let dump = dump.try_filter(|link| {
             std::future::ready(link.header.link_layer_type == LinkLayerType::Infiniband)
         });
-        let messages: Vec<LinkMessage> = dump
-            .try_collect()
-            .await
-            .map_err(to_io)
-            .step("list the interfaces")?;
-        Ok(messages
-            .iter()
-            .filter_map(|message| link(message, &messages))
-            .collect())
+        let messages: Vec<LinkMessage> =
+            dump.try_collect().await.map_err(to_io).step("list the interfaces")?;
+        Ok(messages.iter().filter_map(|message| link(message, &messages)).collect())
     }
 }
 
 fn name(message: &LinkMessage) -> Option<String> {
-    message
-        .attributes
-        .iter()
-        .find_map(|attribute| match attribute {
-            LinkAttribute::IfName(name) => Some(name.clone()),
-            _ => None,
-        })
+    message.attributes.iter().find_map(|attribute| match attribute {
+        LinkAttribute::IfName(name) => Some(name.clone()),
+        _ => None,
+    })
 }
 
 /// Goes by the two addresses, since a child made by `ip link add` has little in sysfs.
@@ -48,19 +39,14 @@ fn link(message: &LinkMessage, all: &[LinkMessage]) -> Option<Link> {
             LinkAttribute::Address(address) => port = Gid::from_link_address(address),
             LinkAttribute::Broadcast(address) => broadcast = Mgid::from_link_address(address),
             LinkAttribute::Controller(index) => {
-                bond = all
-                    .iter()
-                    .find(|other| other.header.index == *index)
-                    .and_then(name);
+                bond = all.iter().find(|other| other.header.index == *index).and_then(name);
             }
             LinkAttribute::LinkInfo(details) => {
                 for detail in details {
                     match detail {
                         LinkInfo::Kind(kind) if *kind != InfoKind::Ipoib => return None,
                         LinkInfo::Data(InfoData::Ipoib(data)) => {
-                            umcast = data
-                                .iter()
-                                .any(|item| matches!(item, InfoIpoib::UmCast(1..)));
+                            umcast = data.iter().any(|item| matches!(item, InfoIpoib::UmCast(1..)));
                         }
                         _ => {}
                     }

@@ -26,9 +26,7 @@ impl GroupLists {
     pub fn read() -> Self {
         let (v4, v6, link) = (read("igmp"), read("igmp6"), read("dev_mcast"));
         Self {
-            ip: ipv4_groups(&v4)
-                .chain(v6.lines().filter_map(ipv6_group))
-                .collect(),
+            ip: ipv4_groups(&v4).chain(v6.lines().filter_map(ipv6_group)).collect(),
             link: link
                 .lines()
                 .filter_map(crate::members::parse_line)

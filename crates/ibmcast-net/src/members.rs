@@ -18,10 +18,7 @@ pub struct Listings {
 impl Listings {
     /// Starts with none.
     pub fn open() -> Result<Self, Error> {
-        Ok(Self {
-            socket: PacketSocket::open()?,
-            listed: BTreeSet::new(),
-        })
+        Ok(Self { socket: PacketSocket::open()?, listed: BTreeSet::new() })
     }
 
     /// Makes the driver a full member of a group, or stops doing so.
@@ -30,9 +27,7 @@ impl Listings {
             return Ok(());
         }
         self.listed.remove(&(index, mgid));
-        self.socket
-            .set_membership(index, mgid, listed)
-            .step("change an interface's groups")?;
+        self.socket.set_membership(index, mgid, listed).step("change an interface's groups")?;
         if listed {
             self.listed.insert((index, mgid));
         }
@@ -44,10 +39,7 @@ impl Listings {
         // This is the very list that the driver joins; IP's own lists miss `ip maddr add`.
         let list = std::fs::read("/proc/net/dev_mcast").step("read /proc/net/dev_mcast")?;
         let mut receivers: BTreeMap<IfIndex, BTreeSet<Mgid>> = BTreeMap::new();
-        for (index, users, mgid) in String::from_utf8_lossy(&list)
-            .lines()
-            .filter_map(parse_line)
-        {
+        for (index, users, mgid) in String::from_utf8_lossy(&list).lines().filter_map(parse_line) {
             if users > u32::from(self.listed.contains(&(index, mgid))) {
                 receivers.entry(index).or_default().insert(mgid);
             }
@@ -75,9 +67,6 @@ mod tests {
         let line = "3    ib1             2     0     00ffffffff12401bffff0000000000000f070001";
         let mgid = "ff12:401b:ffff::f07:1".parse().unwrap();
         assert_eq!(parse_line(line), Some((IfIndex(3), 2, mgid)));
-        assert_eq!(
-            parse_line("2    eth0            1     0     333300000001"),
-            None
-        );
+        assert_eq!(parse_line("2    eth0            1     0     333300000001"), None);
     }
 }

@@ -36,13 +36,10 @@ pub(crate) fn tc_message(index: IfIndex, parent: TcHandle) -> TcMessage {
 }
 
 pub(crate) fn tc_kind(message: &TcMessage) -> Option<&str> {
-    message
-        .attributes
-        .iter()
-        .find_map(|attribute| match attribute {
-            TcAttribute::Kind(kind) => Some(kind.as_str()),
-            _ => None,
-        })
+    message.attributes.iter().find_map(|attribute| match attribute {
+        TcAttribute::Kind(kind) => Some(kind.as_str()),
+        _ => None,
+    })
 }
 
 impl Netlink {
@@ -74,24 +71,17 @@ impl Netlink {
     }
 
     pub(crate) async fn index_of(&self, name: &str) -> io::Result<IfIndex> {
-        let link = self
-            .link(self.handle.link().get().match_name(name.to_owned()))
-            .await?;
+        let link = self.link(self.handle.link().get().match_name(name.to_owned())).await?;
         Ok(IfIndex(link.header.index))
     }
 
     /// The interface's count of packets sent, if it has carrier.
     pub(crate) async fn packets_sent(&self, index: IfIndex) -> io::Result<Option<u64>> {
-        let link = self
-            .link(self.handle.link().get().match_index(index.0))
-            .await?;
-        let sent = link
-            .attributes
-            .iter()
-            .find_map(|attribute| match attribute {
-                LinkAttribute::Stats64(counts) => Some(counts.tx_packets),
-                _ => None,
-            });
+        let link = self.link(self.handle.link().get().match_index(index.0)).await?;
+        let sent = link.attributes.iter().find_map(|attribute| match attribute {
+            LinkAttribute::Stats64(counts) => Some(counts.tx_packets),
+            _ => None,
+        });
         Ok(sent.filter(|_| link.header.flags.contains(LinkFlags::LowerUp)))
     }
 
@@ -101,20 +91,12 @@ impl Netlink {
         index: IfIndex,
         queue_length: u32,
     ) -> io::Result<()> {
-        let link = self
-            .link(self.handle.link().get().match_index(index.0))
-            .await?;
+        let link = self.link(self.handle.link().get().match_index(index.0)).await?;
         if link.header.flags.contains(LinkFlags::Up) {
             return Ok(());
         }
-        let set = |message| async {
-            self.handle
-                .link()
-                .set(message)
-                .execute()
-                .await
-                .map_err(to_io)
-        };
+        let set =
+            |message| async { self.handle.link().set(message).execute().await.map_err(to_io) };
         let device = || LinkUnspec::new_with_index(index.0);
         let no_address = AfSpecUnspec::Inet6(vec![AfSpecInet6::AddrGenMode(In6AddrGenMode::None)]);
         // This fails only where IPv6 is off, and then there is no address to prevent.
@@ -124,17 +106,8 @@ impl Netlink {
         .await;
         let mut qdisc = tc_message(index, TcHandle::ROOT);
         qdisc.attributes.push(TcAttribute::Kind("noqueue".into()));
-        self.change(
-            RouteNetlinkMessage::NewQueueDiscipline(qdisc),
-            NLM_F_CREATE | NLM_F_REPLACE,
-        )
-        .await?;
-        set(device()
-            .txqueuelen(queue_length)
-            .arp(false)
-            .multicast(false)
-            .up()
-            .build())
-        .await
+        self.change(RouteNetlinkMessage::NewQueueDiscipline(qdisc), NLM_F_CREATE | NLM_F_REPLACE)
+            .await?;
+        set(device().txqueuelen(queue_length).arp(false).multicast(false).up().build()).await
     }
 }

@@ -47,11 +47,7 @@ pub(crate) struct PacketSocket {
 }
 
 fn checked(result: isize) -> io::Result<()> {
-    if result < 0 {
-        Err(io::Error::last_os_error())
-    } else {
-        Ok(())
-    }
+    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
 }
 
 impl PacketSocket {
@@ -59,12 +55,7 @@ impl PacketSocket {
         const OPEN: &str = "open a packet socket";
         let socket = Socket::new(Domain::PACKET, Type::DGRAM.nonblocking(), None).step(OPEN)?;
         let cookie = socket.cookie().step(OPEN)?;
-        Ok(Self {
-            socket,
-            cookie,
-            mark: 0,
-            priority: 0,
-        })
+        Ok(Self { socket, cookie, mark: 0, priority: 0 })
     }
 
     /// Makes the next packets look to filters and queues as their sender's did.
@@ -81,12 +72,7 @@ impl PacketSocket {
         let ipv6 = packet.first().is_some_and(|first| first >> 4 == 6);
         let to = LinkAddress {
             family: libc::AF_PACKET as u16,
-            protocol: (if ipv6 {
-                libc::ETH_P_IPV6
-            } else {
-                libc::ETH_P_IP
-            } as u16)
-                .to_be_bytes(),
+            protocol: (if ipv6 { libc::ETH_P_IPV6 } else { libc::ETH_P_IP } as u16).to_be_bytes(),
             ifindex: index.0,
             hardware_type: libc::ARPHRD_INFINIBAND,
             packet_type: 0,
@@ -134,11 +120,8 @@ impl PacketSocket {
             length: ADDRESS_LEN.into(),
             address: mgid.link_address(),
         };
-        let option = if member {
-            libc::PACKET_ADD_MEMBERSHIP
-        } else {
-            libc::PACKET_DROP_MEMBERSHIP
-        };
+        let option =
+            if member { libc::PACKET_ADD_MEMBERSHIP } else { libc::PACKET_DROP_MEMBERSHIP };
         self.set_option(libc::SOL_PACKET, option, membership.as_bytes())
     }
 

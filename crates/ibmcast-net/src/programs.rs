@@ -16,13 +16,7 @@ pub struct Loader(EbpfLoader<'static>);
 impl Default for Loader {
     fn default() -> Self {
         // Before Linux 5.11 maps count as locked memory. If this fails, loading says what is wrong.
-        let _ = setrlimit(
-            Resource::Memlock,
-            Rlimit {
-                current: None,
-                maximum: None,
-            },
-        );
+        let _ = setrlimit(Resource::Memlock, Rlimit { current: None, maximum: None });
         let mut loader = EbpfLoader::new();
         loader.btf(None);
         Self(loader)
@@ -39,9 +33,7 @@ pub(crate) fn take_map<T: TryFrom<Map, Error = MapError>>(
     object: &mut Ebpf,
     name: &str,
 ) -> Result<T, Error> {
-    let map = object
-        .take_map(name)
-        .ok_or_else(|| Error::new(PICK, format!("no map {name}")))?;
+    let map = object.take_map(name).ok_or_else(|| Error::new(PICK, format!("no map {name}")))?;
     map.try_into().step(PICK)
 }
 
@@ -49,8 +41,7 @@ pub(crate) fn program<'a, T>(object: &'a mut Ebpf, name: &str) -> Result<&'a mut
 where
     &'a mut T: TryFrom<&'a mut Program, Error = ProgramError>,
 {
-    let program = object
-        .program_mut(name)
-        .ok_or_else(|| Error::new(PICK, format!("no program {name}")))?;
+    let program =
+        object.program_mut(name).ok_or_else(|| Error::new(PICK, format!("no program {name}")))?;
     program.try_into().step(PICK)
 }

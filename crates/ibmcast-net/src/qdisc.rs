@@ -22,10 +22,7 @@ const GAP: Duration = Duration::from_millis(3);
 
 fn clsact(index: IfIndex) -> TcMessage {
     let mut qdisc = tc_message(index, TcHandle::CLSACT);
-    qdisc.header.handle = TcHandle {
-        major: 0xffff,
-        minor: 0,
-    };
+    qdisc.header.handle = TcHandle { major: 0xffff, minor: 0 };
     qdisc.attributes.push(TcAttribute::Kind("clsact".into()));
     qdisc
 }
@@ -33,22 +30,12 @@ fn clsact(index: IfIndex) -> TcMessage {
 impl Netlink {
     /// The kind of the qdisc that sits where `clsact` would.
     pub(crate) async fn hook_qdisc(&self, index: IfIndex) -> io::Result<Option<String>> {
-        let qdiscs: Vec<_> = self
-            .handle
-            .qdisc()
-            .get()
-            .execute()
-            .try_collect()
-            .await
-            .map_err(to_io)?;
+        let qdiscs: Vec<_> =
+            self.handle.qdisc().get().execute().try_collect().await.map_err(to_io)?;
         let here = |qdisc: &&TcMessage| {
             qdisc.header.index == index.0.cast_signed() && qdisc.header.parent == TcHandle::CLSACT
         };
-        Ok(qdiscs
-            .iter()
-            .find(here)
-            .and_then(tc_kind)
-            .map(str::to_owned))
+        Ok(qdiscs.iter().find(here).and_then(tc_kind).map(str::to_owned))
     }
 
     /// Adds it, in a gap if there is one: without it there is no gate.
@@ -65,8 +52,7 @@ impl Netlink {
     pub(crate) async fn delete_clsact(&self, index: IfIndex) -> io::Result<bool> {
         let safe = self.await_gap(index).await?;
         if safe {
-            self.change(RouteNetlinkMessage::DelQueueDiscipline(clsact(index)), 0)
-                .await?;
+            self.change(RouteNetlinkMessage::DelQueueDiscipline(clsact(index)), 0).await?;
         }
         Ok(safe)
     }

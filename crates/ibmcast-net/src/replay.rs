@@ -43,24 +43,14 @@ impl Replayer {
     pub fn open(gate: &mut Gate) -> Result<Self, Error> {
         let mut open = || {
             let socket = PacketSocket::open()?;
-            socket
-                .force_send_buffer(SEND_BUFFER)
-                .step("enlarge a packet socket")?;
+            socket.force_send_buffer(SEND_BUFFER).step("enlarge a packet socket")?;
             gate.admit_replays_from(&socket)?;
             Ok(socket)
         };
         let bulk = open()?;
-        let leads = (0..LEAD_SOCKETS).map(|_| {
-            Ok(LeadSocket {
-                socket: open()?,
-                flows: Vec::new(),
-            })
-        });
-        Ok(Self {
-            bulk,
-            leads: leads.collect::<Result<_, Error>>()?,
-            latest: 0,
-        })
+        let leads =
+            (0..LEAD_SOCKETS).map(|_| Ok(LeadSocket { socket: open()?, flows: Vec::new() }));
+        Ok(Self { bulk, leads: leads.collect::<Result<_, Error>>()?, latest: 0 })
     }
 
     /// Sends one packet. If it is the `lead` of that flow, [`taken`](Self::taken) will report it.
@@ -86,9 +76,7 @@ impl Replayer {
         {
             return Replayed::Congested;
         }
-        self.leads[self.latest]
-            .flows
-            .extend(lead.map(|destination| (index, destination)));
+        self.leads[self.latest].flows.extend(lead.map(|destination| (index, destination)));
         Replayed::Done
     }
 
@@ -96,8 +84,7 @@ impl Replayer {
     pub fn taken(&mut self) -> Vec<(IfIndex, Destination)> {
         let waiting = self.leads.iter_mut().filter(|lead| !lead.flows.is_empty());
         let done = waiting.filter(|lead| !lead.socket.has_unsent());
-        done.flat_map(|lead| std::mem::take(&mut lead.flows))
-            .collect()
+        done.flat_map(|lead| std::mem::take(&mut lead.flows)).collect()
     }
 
     /// Whether [`taken`](Self::taken) has more to report. The kernel gives no signal to wait on.

@@ -28,11 +28,7 @@ fn igmp(message: &[u8]) -> Option<Vec<IpAddr>> {
 }
 
 fn mld(ip: &[u8]) -> Option<Vec<IpAddr>> {
-    let hop_by_hop = if *ip.get(6)? == 0 {
-        (usize::from(*ip.get(41)?) + 1) * 8
-    } else {
-        0
-    };
+    let hop_by_hop = if *ip.get(6)? == 0 { (usize::from(*ip.get(41)?) + 1) * 8 } else { 0 };
     let message = ip.get(40 + hop_by_hop..)?;
     match *message.first()? {
         MLD_V1_DONE => Some(vec![address::<16>(message.get(8..)?)?]),
@@ -59,9 +55,7 @@ where
             left.extend(address::<N>(rest));
         }
         let sources = usize::from(u16::from_be_bytes([high, low]));
-        bytes = rest
-            .get(N * (1 + sources) + usize::from(extra_words) * 4..)
-            .unwrap_or_default();
+        bytes = rest.get(N * (1 + sources) + usize::from(extra_words) * 4..).unwrap_or_default();
     }
     left
 }
@@ -91,20 +85,7 @@ mod tests {
         let mut packet = vec![0x60];
         packet.resize(40, 0);
         packet.extend([58, 0, 5, 2, 0, 0, 1, 0]);
-        packet.extend([
-            MLD_V2_REPORT,
-            0,
-            0,
-            0,
-            0,
-            0,
-            0,
-            1,
-            CHANGE_TO_INCLUDE,
-            0,
-            0,
-            0,
-        ]);
+        packet.extend([MLD_V2_REPORT, 0, 0, 0, 0, 0, 0, 1, CHANGE_TO_INCLUDE, 0, 0, 0]);
         packet.extend(group.octets());
         assert_eq!(groups_left(&packet), [IpAddr::from(group)]);
     }

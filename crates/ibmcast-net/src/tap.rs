@@ -64,15 +64,8 @@ impl Tap {
             outcome => outcome.step(CREATE)?,
         }
         let index = netlink.index_of(NAME).await.step(CREATE)?;
-        netlink
-            .bring_up_quietly(index, QUEUE_LENGTH)
-            .await
-            .step(CREATE)?;
-        Ok(Self {
-            file,
-            index,
-            buffer: vec![0; LARGEST_FRAME],
-        })
+        netlink.bring_up_quietly(index, QUEUE_LENGTH).await.step(CREATE)?;
+        Ok(Self { file, index, buffer: vec![0; LARGEST_FRAME] })
     }
 
     /// The device's number.
@@ -91,11 +84,7 @@ impl Tap {
     /// The next note. Any error but `WouldBlock` means that the device has been deleted.
     pub fn read(&mut self) -> io::Result<Note> {
         let length = self.file.read(&mut self.buffer)?;
-        Ok(self
-            .buffer
-            .get(..length)
-            .and_then(parse)
-            .unwrap_or(Note::Stray))
+        Ok(self.buffer.get(..length).and_then(parse).unwrap_or(Note::Stray))
     }
 }
 
@@ -131,10 +120,7 @@ fn parse(frame: &[u8]) -> Option<Note> {
         6 => IpAddr::from(*ip.get(24..)?.first_chunk::<16>()?),
         _ => IpAddr::from(*ip.get(16..)?.first_chunk::<4>()?),
     };
-    let destination = Destination {
-        address,
-        control: header.control != 0,
-    };
+    let destination = Destination { address, control: header.control != 0 };
     let packet = || Packet {
         sender: Uid(header.uid),
         sequence: Sequence(header.sequence),

@@ -65,10 +65,9 @@ impl Watcher {
         let [_, _, _, _, kind_0, kind_1, .., link_0, link_1, a, b, c, d] = start;
         let index = IfIndex(u32::from_ne_bytes([a, b, c, d]));
         Ok(match u16::from_ne_bytes([kind_0, kind_1]) {
-            libc::RTM_NEWLINK | libc::RTM_DELLINK => Change::Link(
-                index,
-                u16::from_ne_bytes([link_0, link_1]) == libc::ARPHRD_INFINIBAND,
-            ),
+            libc::RTM_NEWLINK | libc::RTM_DELLINK => {
+                Change::Link(index, u16::from_ne_bytes([link_0, link_1]) == libc::ARPHRD_INFINIBAND)
+            }
             libc::RTM_DELQDISC | libc::RTM_DELTFILTER => Change::Filters(index),
             RTM_NEWMULTICAST | RTM_DELMULTICAST => Change::Receivers(index),
             _ => Change::Other,

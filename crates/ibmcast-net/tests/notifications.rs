@@ -19,16 +19,10 @@ fn each_join_and_leave_is_announced() {
     }
     if let Some(reason) = obstacle() {
         // Past the harness, which hides what a passing test prints.
-        return writeln!(
-            io::stderr(),
-            "membership notifications NOT TESTED: {reason}"
-        )
-        .unwrap();
+        return writeln!(io::stderr(), "membership notifications NOT TESTED: {reason}").unwrap();
     }
     let mut command = in_namespace();
-    command
-        .arg(std::env::current_exe().unwrap())
-        .env(INSIDE, "");
+    command.arg(std::env::current_exe().unwrap()).env(INSIDE, "");
     let output = command.output().unwrap();
     let report = String::from_utf8_lossy(&output.stdout);
     assert!(report.contains("ok. 1 passed"), "{output:?}");
@@ -42,9 +36,7 @@ fn in_namespace() -> Command {
 
 fn obstacle() -> Option<&'static str> {
     let release = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap();
-    let version = release
-        .split(['.', '-'])
-        .map_while(|part| part.parse::<u32>().ok());
+    let version = release.split(['.', '-']).map_while(|part| part.parse::<u32>().ok());
     if version.lt(FIRST_KERNEL) {
         return Some("they need Linux 6.14");
     }
@@ -61,25 +53,15 @@ fn join_and_leave() {
     let group_v6 = Ipv6Addr::new(0xff05, 0, 0, 0, 0, 0, 1, 3);
     let interface = socket2::InterfaceIndexOrAddress::Index(LOOPBACK.0);
     let steps: [(&str, &dyn Fn() -> io::Result<()>); 4] = [
-        ("IPv4 join", &|| {
-            v4.join_multicast_v4_n(&group_v4, &interface)
-        }),
+        ("IPv4 join", &|| v4.join_multicast_v4_n(&group_v4, &interface)),
         ("IPv6 join", &|| v6.join_multicast_v6(&group_v6, LOOPBACK.0)),
-        ("IPv4 leave", &|| {
-            v4.leave_multicast_v4_n(&group_v4, &interface)
-        }),
-        ("IPv6 leave", &|| {
-            v6.leave_multicast_v6(&group_v6, LOOPBACK.0)
-        }),
+        ("IPv4 leave", &|| v4.leave_multicast_v4_n(&group_v4, &interface)),
+        ("IPv6 leave", &|| v6.leave_multicast_v6(&group_v6, LOOPBACK.0)),
     ];
     for (name, step) in steps {
         assert_eq!(pending(&mut watcher), [], "before the {name}");
         step().unwrap();
-        assert_eq!(
-            pending(&mut watcher),
-            [Change::Receivers(LOOPBACK)],
-            "{name}"
-        );
+        assert_eq!(pending(&mut watcher), [Change::Receivers(LOOPBACK)], "{name}");
     }
 }
 

@@ -96,22 +96,14 @@ impl ChosenAttributes {
     pub fn differences(&self, actual: &GroupAttributes) -> Vec<Difference> {
         // OpenSM silently ignores a flag in any other case, and has none for HopLimit.
         [
-            differ("qkey", self.qkey, actual.qkey, |v| {
-                Some(format!("Q_Key={v}"))
-            }),
-            differ("tclass", self.tclass, actual.tclass, |v| {
-                Some(format!("TClass={v}"))
-            }),
+            differ("qkey", self.qkey, actual.qkey, |v| Some(format!("Q_Key={v}"))),
+            differ("tclass", self.tclass, actual.tclass, |v| Some(format!("TClass={v}"))),
             differ("flow_label", self.flow_label, actual.flow_label, |v| {
                 Some(format!("FlowLabel={v}"))
             }),
             differ("sl", self.sl, actual.sl, |v| Some(format!("sl={v}"))),
-            differ("mtu", self.mtu, actual.mtu, |v| {
-                Some(format!("mtu={}", v.code()))
-            }),
-            differ("rate", self.rate, actual.rate, |v| {
-                Some(format!("rate={}", v.code()))
-            }),
+            differ("mtu", self.mtu, actual.mtu, |v| Some(format!("mtu={}", v.code()))),
+            differ("rate", self.rate, actual.rate, |v| Some(format!("rate={}", v.code()))),
             differ("hop_limit", self.hop_limit, actual.hop_limit, |_| None),
         ]
         .into_iter()

@@ -147,13 +147,12 @@ impl FromStr for Mgid {
 
     fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let gid = text.parse::<Gid>().ok();
-        gid.and_then(|gid| Self::from_octets(gid.octets()))
-            .ok_or_else(|| {
-                InvalidValue(
-                    "write an MGID like an IPv6 address that starts with ff: ff12:401b:ffff::101"
-                        .into(),
-                )
-            })
+        gid.and_then(|gid| Self::from_octets(gid.octets())).ok_or_else(|| {
+            InvalidValue(
+                "write an MGID like an IPv6 address that starts with ff: ff12:401b:ffff::101"
+                    .into(),
+            )
+        })
     }
 }
 

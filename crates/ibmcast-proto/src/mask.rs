@@ -25,16 +25,8 @@ const FIELDS: [&str; 18] = [
 ];
 
 /// What a join must carry to create its group, in the order that the specification names them.
-const NEEDED_TO_CREATE: [&str; 8] = [
-    "MGID",
-    "PortGID",
-    "JoinState",
-    "P_Key",
-    "Q_Key",
-    "TClass",
-    "FlowLabel",
-    "SL",
-];
+const NEEDED_TO_CREATE: [&str; 8] =
+    ["MGID", "PortGID", "JoinState", "P_Key", "Q_Key", "TClass", "FlowLabel", "SL"];
 
 /// Which fields of a membership request count.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -43,28 +35,19 @@ pub struct ComponentMask(u32);
 impl ComponentMask {
     /// The mask, if every bit of it stands for a field.
     pub fn new(bits: u64) -> Option<Self> {
-        u32::try_from(bits)
-            .ok()
-            .filter(|bits| bits >> FIELDS.len() == 0)
-            .map(Self)
+        u32::try_from(bits).ok().filter(|bits| bits >> FIELDS.len() == 0).map(Self)
     }
 
     /// The names of the fields that it has.
     pub fn fields(self) -> Vec<&'static str> {
-        let present = FIELDS
-            .into_iter()
-            .enumerate()
-            .filter(|(bit, _)| self.0 >> bit & 1 == 1);
+        let present = FIELDS.into_iter().enumerate().filter(|(bit, _)| self.0 >> bit & 1 == 1);
         present.map(|(_, name)| name).collect()
     }
 
     /// The names of the fields without which a join cannot create a group.
     pub fn lacks_to_create(self) -> Vec<&'static str> {
         let fields = self.fields();
-        NEEDED_TO_CREATE
-            .into_iter()
-            .filter(|name| !fields.contains(name))
-            .collect()
+        NEEDED_TO_CREATE.into_iter().filter(|name| !fields.contains(name)).collect()
     }
 
     /// The software that is known to send this mask.

@@ -27,9 +27,7 @@ impl Mtu {
 
     /// The MTU of this many bytes, if InfiniBand has one.
     pub fn from_bytes(bytes: u16) -> Option<Self> {
-        (0..=CODE_MASK)
-            .map(Self)
-            .find(|mtu| mtu.bytes() == Some(bytes))
+        (0..=CODE_MASK).map(Self).find(|mtu| mtu.bytes() == Some(bytes))
     }
 
     /// The size in bytes, if the code is a known one.
@@ -65,9 +63,7 @@ impl FromStr for Mtu {
 }
 
 fn advice(written: u16) -> String {
-    let as_code = u8::try_from(written)
-        .ok()
-        .and_then(|code| Mtu(code).bytes());
+    let as_code = u8::try_from(written).ok().and_then(|code| Mtu(code).bytes());
     if let Some(bytes) = as_code {
         format!("write the MTU in bytes: code {written} of partitions.conf is {bytes}")
     } else if let Some(mtu) = Mtu::from_bytes(written.saturating_add(IPOIB_HEADER)) {

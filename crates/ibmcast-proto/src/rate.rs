@@ -34,9 +34,7 @@ const SPEEDS: [(u8, u32); 23] = [
 ];
 
 /// Spellings of Gb/s, in lower case. `ibv_devinfo`, sysfs and `saquery` each have their own.
-const UNITS: [&str; 8] = [
-    "gb/s", "gb/sec", "gbps", "gbit/s", "gbit/sec", "gbit", "gb", "g",
-];
+const UNITS: [&str; 8] = ["gb/s", "gb/sec", "gbps", "gbit/s", "gbit/sec", "gbit", "gb", "g"];
 
 /// A group's rate, kept as its wire code so that unknown codes survive. Rates order by speed,
 /// which the codes do not; unknown ones come first.
@@ -61,8 +59,7 @@ impl Rate {
     }
 
     fn gigabits_per_second(self) -> Option<f64> {
-        self.megabits_per_second()
-            .map(|speed| f64::from(speed) / 1000.0)
+        self.megabits_per_second().map(|speed| f64::from(speed) / 1000.0)
     }
 
     fn known() -> impl Iterator<Item = Self> {
@@ -103,9 +100,7 @@ impl FromStr for Rate {
     fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let text = text.trim().to_ascii_lowercase();
         let number = UNITS.iter().find_map(|unit| text.strip_suffix(unit));
-        number
-            .and_then(Self::from_gigabits)
-            .ok_or_else(|| InvalidValue(advice(&text)))
+        number.and_then(Self::from_gigabits).ok_or_else(|| InvalidValue(advice(&text)))
     }
 }
 
@@ -118,18 +113,12 @@ fn advice(written: &str) -> String {
         ),
         (Some(speed), _) => format!("write the unit: \"{speed}\""),
         (None, Some(code)) => {
-            format!(
-                "write the speed: code {} of partitions.conf is \"{code}\"",
-                code.0
-            )
+            format!("write the speed: code {} of partitions.conf is \"{code}\"", code.0)
         }
         (None, None) => {
             let speeds = Rate::known().filter_map(Rate::gigabits_per_second);
             let speeds: Vec<_> = speeds.map(|speed| speed.to_string()).collect();
-            format!(
-                "write a rate such as \"40Gb/s\"; InfiniBand has {}",
-                speeds.join(", ")
-            )
+            format!("write a rate such as \"40Gb/s\"; InfiniBand has {}", speeds.join(", "))
         }
     }
 }

@@ -11,18 +11,13 @@ const BROADCAST_REPLY: &str = "
 
 fn bytes(hex: &str) -> Vec<u8> {
     let words = hex.split_whitespace();
-    words
-        .flat_map(|word| u32::from_str_radix(word, 16).unwrap().to_be_bytes())
-        .collect()
+    words.flat_map(|word| u32::from_str_radix(word, 16).unwrap().to_be_bytes()).collect()
 }
 
 fn assert_encodes(request: Request, hex: &str) {
     let mut expected = bytes(hex);
     expected.resize(MAD_LEN, 0);
-    assert_eq!(
-        request.encode(1, "fe80::10:5".parse().unwrap())[..],
-        expected
-    );
+    assert_eq!(request.encode(1, "fe80::10:5".parse().unwrap())[..], expected);
 }
 
 /// A successful reply to `request` with this payload.
@@ -72,10 +67,7 @@ fn get_the_broadcast_group() {
     );
     let mad = bytes(BROADCAST_REPLY);
     assert_eq!(transaction_of(&mad), Some(1));
-    assert_eq!(
-        request.decode_reply(&mad),
-        Ok(Reply::Group(record(broadcast(), 0xc000)))
-    );
+    assert_eq!(request.decode_reply(&mad), Ok(Reply::Group(record(broadcast(), 0xc000))));
 }
 
 #[test]
@@ -93,10 +85,7 @@ fn create_as_a_sender() {
          00000000 00000101 fe800000 00000000 00000000 00100005 00000b1b c0048400
          ffff8380 00000000 08000000 00000000",
     );
-    assert_eq!(
-        join(None).decode_reply(&mad),
-        Ok(Reply::Group(record(ntp(), 0xc004)))
-    );
+    assert_eq!(join(None).decode_reply(&mad), Ok(Reply::Group(record(ntp(), 0xc004))));
 }
 
 #[test]
@@ -124,10 +113,7 @@ fn the_refusal_behind_err_1b11() {
 
 #[test]
 fn leave_as_a_sender() {
-    let request = Request::Leave {
-        mgid: ntp(),
-        state: JoinState::SEND_ONLY,
-    };
+    let request = Request::Leave { mgid: ntp(), state: JoinState::SEND_ONLY };
     assert_encodes(
         request,
         "01030215 00000000 00000000 00000001 00380000 00000000 00000000 00000000
@@ -152,11 +138,7 @@ fn opensm_supports_send_only_full_members() {
         "01030281 00000000 00010000 00000001 00010000 00000000 00000000 00000000
          00000000 00000000 00000000 00000000 00000000 00000000 01022602 0016bd10",
     );
-    let capable = |send_only_full_member| {
-        Ok(Reply::Capabilities {
-            send_only_full_member,
-        })
-    };
+    let capable = |send_only_full_member| Ok(Reply::Capabilities { send_only_full_member });
     assert_eq!(request.decode_reply(&mad), capable(true));
     mad[61] &= !0x02;
     assert_eq!(request.decode_reply(&mad), capable(false));
@@ -202,24 +184,13 @@ fn the_table_size_is_two_questions_away() {
     );
     let mad = reply(link, 0x81, &bytes("00050103 00020000"));
     assert_eq!(link.decode_reply(&mad), Ok(Reply::Link { to: Lid(2) }));
-    assert_eq!(
-        Request::LinkFrom(Lid(6)).decode_reply(&mad),
-        Err(MalformedReply::Subject)
-    );
+    assert_eq!(Request::LinkFrom(Lid(6)).decode_reply(&mad), Err(MalformedReply::Subject));
 
     let switch = Request::Switch(Lid(2));
     let mad = reply(switch, 0x81, &bytes("00020000 c0000000 04000009"));
     assert_eq!(mad[16..18], [0x00, 0x14]);
-    assert_eq!(
-        switch.decode_reply(&mad),
-        Ok(Reply::Switch {
-            multicast_capacity: 1024
-        })
-    );
-    assert_eq!(
-        Request::Switch(Lid(3)).decode_reply(&mad),
-        Err(MalformedReply::Subject)
-    );
+    assert_eq!(switch.decode_reply(&mad), Ok(Reply::Switch { multicast_capacity: 1024 }));
+    assert_eq!(Request::Switch(Lid(3)).decode_reply(&mad), Err(MalformedReply::Subject));
 }
 
 #[test]

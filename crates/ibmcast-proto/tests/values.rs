@@ -94,14 +94,7 @@ fn differences_are_spelt_as_partitions_conf_wants() {
     let differences = chosen.differences(&base);
     let seen: Vec<_> = differences
         .iter()
-        .map(|d| {
-            (
-                d.setting,
-                &*d.configured,
-                &*d.actual,
-                d.partitions_flag.as_deref(),
-            )
-        })
+        .map(|d| (d.setting, &*d.configured, &*d.actual, d.partitions_flag.as_deref()))
         .collect();
     assert_eq!(
         seen,
@@ -121,9 +114,6 @@ fn common_groups_and_refusals_have_names() {
     assert_eq!(name("224.0.1.1"), Some("NTP"));
     assert_eq!(name("ff02::fb"), Some("mDNS"));
     assert_eq!(name("239.1.2.3"), None);
-    assert_eq!(
-        SaStatus::NO_RECORDS.to_string(),
-        "no such record (status 0x0300)"
-    );
+    assert_eq!(SaStatus::NO_RECORDS.to_string(), "no such record (status 0x0300)");
     assert!(SaStatus(1).is_busy() && !SaStatus::NO_RESOURCES.is_busy());
 }

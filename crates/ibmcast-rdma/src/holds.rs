@@ -28,11 +28,7 @@ struct GroupAddress {
 
 impl From<Mgid> for GroupAddress {
     fn from(mgid: Mgid) -> Self {
-        Self {
-            family: libc::AF_IB as u16,
-            mgid: mgid.octets(),
-            ..Self::default()
-        }
+        Self { family: libc::AF_IB as u16, mgid: mgid.octets(), ..Self::default() }
     }
 }
 
@@ -64,9 +60,10 @@ impl Binding {
     }
 }
 
-impl Drop for Binding { fn drop(&mut self) {
-// librdmacm frees its record of a join only on a leave. It finds the newest first.
-self.groups.values().rev().for_each(|mgid| self.leave(*mgid));
+impl Drop for Binding {
+    fn drop(&mut self) {
+        // librdmacm frees its record of a join only on a leave. It finds the newest first.
+        self.groups.values().rev().for_each(|mgid| self.leave(*mgid));
         // SAFETY: the id is live and not used again. Events are acknowledged as soon as they are
         // read, so this does not block.
         unsafe { sys::rdma_destroy_id(self.id.as_ptr()) };
@@ -94,11 +91,7 @@ impl Holds {
             Some(libc::EOPNOTSUPP) => Error::Library("librdmacm.so.1"),
             _ => Error::last("rdma_create_event_channel"),
         })?;
-        let holds = Self {
-            channel,
-            bindings: HashMap::new(),
-            last_token: 0,
-        };
+        let holds = Self { channel, bindings: HashMap::new(), last_token: 0 };
         // SAFETY: the descriptor is open as long as the channel is.
         unsafe { crate::set_nonblocking(holds.as_raw_fd()) }
             .map_err(|error| Error::Call("ioctl", error))?;
@@ -120,11 +113,7 @@ impl Holds {
             )
         };
         let id = NonNull::new(id).ok_or_else(|| Error::last("rdma_create_id"))?;
-        let binding = Binding {
-            id,
-            groups: BTreeMap::new(),
-            tokens: HashMap::new(),
-        };
+        let binding = Binding { id, groups: BTreeMap::new(), tokens: HashMap::new() };
 
         // For a link-local address rdma_cm goes by the scope alone. So this needs no address on the
         // interface, and works on a bond's slave.
@@ -244,10 +233,7 @@ impl Holds {
             (kind::RDMA_CM_EVENT_MULTICAST_ERROR, _) => Err(HoldError::Unanswered),
             _ => return Ok(HoldEvent::Other),
         };
-        let Some(&mgid) = self
-            .bindings
-            .get(&index)
-            .and_then(|binding| binding.groups.get(&token))
+        let Some(&mgid) = self.bindings.get(&index).and_then(|binding| binding.groups.get(&token))
         else {
             return Ok(HoldEvent::Other);
         };

@@ -63,10 +63,8 @@ impl SaClient {
     ) -> HashMap<Request, Reply> {
         let deadline = Instant::now() + patience;
         let mut seen = HashSet::new();
-        let mut waiting: VecDeque<_> = questions
-            .into_iter()
-            .filter(|question| seen.insert(*question))
-            .collect();
+        let mut waiting: VecDeque<_> =
+            questions.into_iter().filter(|question| seen.insert(*question)).collect();
         let mut out: VecDeque<(Request, Instant)> = VecDeque::new();
         let mut answers = HashMap::new();
         loop {

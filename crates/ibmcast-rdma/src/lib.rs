@@ -26,8 +26,5 @@ use std::os::fd::{BorrowedFd, RawFd};
 /// `fd` must be open.
 unsafe fn set_nonblocking(fd: RawFd) -> io::Result<()> {
     // SAFETY: the caller vouches for the descriptor, and it is not kept.
-    Ok(rustix::io::ioctl_fionbio(
-        unsafe { BorrowedFd::borrow_raw(fd) },
-        true,
-    )?)
+    Ok(rustix::io::ioctl_fionbio(unsafe { BorrowedFd::borrow_raw(fd) }, true)?)
 }

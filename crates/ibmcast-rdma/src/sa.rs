@@ -23,11 +23,7 @@ pub struct SaClient {
 impl SaClient {
     /// Opens the port's umad device.
     pub fn open(name: &PortName) -> Result<Self, Error> {
-        Ok(Self {
-            umad: Umad::open(name)?,
-            last_transaction: 0,
-            unanswered: HashMap::new(),
-        })
+        Ok(Self { umad: Umad::open(name)?, last_transaction: 0, unanswered: HashMap::new() })
     }
 
     /// Sends a request to the SM that `port` knows.
@@ -40,10 +36,8 @@ impl SaClient {
             pkey_index: u16::try_from(pkey_index).unwrap_or(0),
         };
         self.last_transaction = self.last_transaction.wrapping_add(1);
-        self.umad
-            .send(route, &request.encode(self.last_transaction, port.gid))?;
-        self.unanswered
-            .insert(self.last_transaction, (request, route.lid));
+        self.umad.send(route, &request.encode(self.last_transaction, port.gid))?;
+        self.unanswered.insert(self.last_transaction, (request, route.lid));
         Ok(())
     }
 

@@ -29,12 +29,7 @@ fn entries(directory: impl AsRef<Path>) -> impl Iterator<Item = (String, PathBuf
 }
 
 pub(crate) fn attribute(directory: &Path, name: &str) -> Option<String> {
-    Some(
-        fs::read_to_string(directory.join(name))
-            .ok()?
-            .trim()
-            .to_owned(),
-    )
+    Some(fs::read_to_string(directory.join(name)).ok()?.trim().to_owned())
 }
 
 impl PortName {

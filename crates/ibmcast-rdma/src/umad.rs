@@ -99,33 +99,22 @@ impl Buffer {
 }
 
 fn checked(result: c_int) -> io::Result<c_int> {
-    if result < 0 {
-        Err(io::Error::from_raw_os_error(-result))
-    } else {
-        Ok(result)
-    }
+    if result < 0 { Err(io::Error::from_raw_os_error(-result)) } else { Ok(result) }
 }
 
 impl Umad {
     pub(crate) fn open(name: &PortName) -> Result<Self, Error> {
         static FUNCTIONS: OnceLock<Option<Functions>> = OnceLock::new();
         name.check_device("infiniband_mad", "umad", "ib_umad")?;
-        let call = FUNCTIONS
-            .get_or_init(Functions::load)
-            .as_ref()
-            .ok_or(Error::Library(LIBRARY))?;
+        let call =
+            FUNCTIONS.get_or_init(Functions::load).as_ref().ok_or(Error::Library(LIBRARY))?;
         let adapter = CString::new(name.adapter.as_str()).unwrap_or_default();
         // SAFETY: the name is terminated and live for the call.
         let port = checked(unsafe { (call.umad_open_port)(adapter.as_ptr(), name.number.into()) });
         let port = port.map_err(|error| Error::Call("umad_open_port", error))?;
         // SAFETY: it takes no argument. Its result is final only once a port has been opened.
         let header_len = unsafe { (call.umad_size)() };
-        let mut umad = Self {
-            call,
-            port,
-            agent: 0,
-            header_len,
-        };
+        let mut umad = Self { call, port, agent: 0, header_len };
         // SAFETY: the port is open, and a null mask asks for answers only.
         let agent = unsafe {
             (call.umad_register)(
@@ -143,10 +132,8 @@ impl Umad {
     pub(crate) fn send(&self, route: Route, mad: &[u8]) -> io::Result<()> {
         let mut buffer = Buffer::new(self.header_len + mad.len());
         buffer.bytes()[self.header_len..][..mad.len()].copy_from_slice(mad);
-        let (umad, length) = (
-            buffer.pointer(),
-            c_int::try_from(mad.len()).map_err(io::Error::other)?,
-        );
+        let (umad, length) =
+            (buffer.pointer(), c_int::try_from(mad.len()).map_err(io::Error::other)?);
         // SAFETY: the buffer holds a header and `length` more bytes, and the port is open.
         checked(unsafe {
             (self.call.umad_set_addr)(
@@ -183,9 +170,8 @@ impl Umad {
                     // SAFETY: the buffer starts with a header, which the address points into.
                     let from = unsafe {
                         let answered = (self.call.umad_status)(buffer.pointer()) == 0;
-                        let lid = (self.call.umad_get_mad_addr)(buffer.pointer())
-                            .add(LID_WORD)
-                            .read();
+                        let lid =
+                            (self.call.umad_get_mad_addr)(buffer.pointer()).add(LID_WORD).read();
                         answered.then_some(Lid(u16::from_be(lid)))
                     };
                     let mad = buffer.bytes()[self.header_len..][..length.min(room)].to_vec();

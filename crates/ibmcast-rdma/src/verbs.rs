@@ -71,10 +71,7 @@ impl PortWatcher {
             sys::ibv_free_device_list(list);
             opened
         };
-        let watcher = Self {
-            context: opened?,
-            name: name.clone(),
-        };
+        let watcher = Self { context: opened?, name: name.clone() };
         // SAFETY: the descriptor is open as long as the context is.
         unsafe { crate::set_nonblocking(watcher.as_raw_fd()) }
             .map_err(|error| Error::Call("ioctl", error))?;
@@ -111,12 +108,7 @@ impl PortWatcher {
             mtu: Mtu::from_code(attributes.active_mtu as u8),
             pkeys: pkeys.collect(),
         };
-        Ok(PortDetails {
-            state,
-
-            gid: Gid::from_octets(gid),
-            sm_sl: Sl::new(attributes.sm_sl),
-        })
+        Ok(PortDetails { state, gid: Gid::from_octets(gid), sm_sl: Sl::new(attributes.sm_sl) })
     }
 
     /// The next event, or `WouldBlock`.
@@ -147,10 +139,7 @@ impl PortWatcher {
                 };
             }
             sys::ibv_ack_async_event(event);
-            (
-                (&raw const (*event).event_type).cast::<u32>().read(),
-                (*event).element.port_num,
-            )
+            ((&raw const (*event).event_type).cast::<u32>().read(), (*event).element.port_num)
         };
         Ok(match kind {
             _ if kind == Kind::IBV_EVENT_DEVICE_FATAL as u32 => PortEvent::Lost,

@@ -22,10 +22,7 @@ pub(crate) struct Failure {
 
 impl Exit {
     pub(crate) fn because(self, message: impl std::fmt::Display) -> Failure {
-        Failure {
-            exit: self,
-            message: format!("{message:#}"),
-        }
+        Failure { exit: self, message: format!("{message:#}") }
     }
 }
 
@@ -39,9 +36,7 @@ pub(crate) fn conclude(outcome: anyhow::Result<Exit>) -> ExitCode {
             return Exit::Fine;
         }
         let _ = writeln!(io::stderr(), "ibmcast: {error:#}");
-        error
-            .downcast_ref::<Failure>()
-            .map_or(Exit::BadInput, |failure| failure.exit)
+        error.downcast_ref::<Failure>().map_or(Exit::BadInput, |failure| failure.exit)
     });
     ExitCode::from(exit as u8)
 }

@@ -18,9 +18,6 @@ use clap::Parser;
 fn main() -> ExitCode {
     let mut out = io::BufWriter::new(output::Stdout::default());
     let outcome = cli::Cli::parse().run(&mut out);
-    let unwritten = out
-        .flush()
-        .err()
-        .filter(|error| error.kind() != io::ErrorKind::BrokenPipe);
+    let unwritten = out.flush().err().filter(|error| error.kind() != io::ErrorKind::BrokenPipe);
     exit::conclude(unwritten.map_or(outcome, |error| Err(error.into())))
 }

@@ -27,21 +27,14 @@ impl Write for Stdout {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        if self.closed {
-            Err(io::ErrorKind::BrokenPipe.into())
-        } else {
-            io::stdout().flush()
-        }
+        if self.closed { Err(io::ErrorKind::BrokenPipe.into()) } else { io::stdout().flush() }
     }
 }
 
 /// Aligned columns with no rules, one line to a row, and a final newline. No cell has a tab.
 pub(crate) fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let lines = rows.into_iter().map(|row| row.join("\t") + "\n");
-    let text: String = [header.join("\t") + "\n"]
-        .into_iter()
-        .chain(lines)
-        .collect();
+    let text: String = [header.join("\t") + "\n"].into_iter().chain(lines).collect();
     let mut aligned = TabWriter::new(Vec::new());
     // Writing to memory cannot fail.
     let _ = aligned.write_all(text.as_bytes());
@@ -63,10 +56,7 @@ pub(crate) fn describe_sender(sender: &Sender) -> String {
     let Some(uid) = sender.uid else {
         return "the kernel".into();
     };
-    let mut owner = sender
-        .user
-        .clone()
-        .unwrap_or_else(|| format!("uid {}", uid.0));
+    let mut owner = sender.user.clone().unwrap_or_else(|| format!("uid {}", uid.0));
     if let Some(unit) = sender.cgroup.as_deref().and_then(unit_or_job) {
         let _ = write!(owner, ", {unit}");
     }
@@ -79,8 +69,5 @@ pub(crate) fn describe_sender(sender: &Sender) -> String {
 /// The telling part of a cgroup's path: a batch job's name, or else the last part.
 fn unit_or_job(cgroup: &str) -> Option<&str> {
     let mut parts = cgroup.rsplit('/').filter(|part| !part.is_empty());
-    parts
-        .clone()
-        .find(|part| part.starts_with("job_"))
-        .or_else(|| parts.next())
+    parts.clone().find(|part| part.starts_with("job_")).or_else(|| parts.next())
 }

@@ -85,10 +85,7 @@ fn read_text(path: &Path) -> anyhow::Result<String> {
     // This follows a byte-order mark. Bytes that are not UTF-8 can do no harm in a comment, and
     // anywhere else their replacement is reported with its line.
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-    ensure!(
-        !text.contains('\0'),
-        "it is binary, not text; save it as UTF-8"
-    );
+    ensure!(!text.contains('\0'), "it is binary, not text; save it as UTF-8");
     Ok(text.into_owned())
 }
 
@@ -125,11 +122,7 @@ mod tests {
         symlink("/dev/null", directory.path().join("conf.d/40-masked.toml")).unwrap();
         let main = directory.path().join("ibmcast.toml");
         let texts = || -> Vec<_> {
-            read_all(&main, false)
-                .unwrap()
-                .into_iter()
-                .map(|file| file.text)
-                .collect()
+            read_all(&main, false).unwrap().into_iter().map(|file| file.text).collect()
         };
         assert_eq!(texts(), ["a", "b", ""]);
         fs::write(&main, "main").unwrap();
@@ -149,18 +142,10 @@ mod tests {
 
     #[test]
     fn what_is_no_settings_file_is_refused_with_the_reason() {
-        let directory = directory_with(&[
-            ("binary", b"\x7fELF\0\0"),
-            ("huge", &vec![b'#'; (1 << 20) + 1]),
-        ]);
+        let directory =
+            directory_with(&[("binary", b"\x7fELF\0\0"), ("huge", &vec![b'#'; (1 << 20) + 1])]);
         let path = |name| directory.path().join(name);
-        assert!(
-            Command::new("mkfifo")
-                .arg(path("fifo"))
-                .status()
-                .unwrap()
-                .success()
-        );
+        assert!(Command::new("mkfifo").arg(path("fifo")).status().unwrap().success());
         for (name, reason) in [
             ("missing", "No such file"),
             ("conf.d", "a directory"),
@@ -169,10 +154,7 @@ mod tests {
             ("huge", "larger than 1 MiB"),
         ] {
             let message = format!("{:#}", load(Some(&path(name)), &[]).unwrap_err());
-            assert!(
-                message.contains(name) && message.contains(reason),
-                "{message}"
-            );
+            assert!(message.contains(name) && message.contains(reason), "{message}");
         }
     }
 

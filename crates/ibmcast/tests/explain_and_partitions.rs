@@ -9,18 +9,9 @@ const MODEL: &str = "Jul 23 14:28:22 063739 [ACCF6700] 0x01 -> mcmr_rcv_join_mgr
 fn shell(line: &str) -> (i32, String) {
     let binaries = Path::new(env!("CARGO_BIN_EXE_ibmcast")).parent().unwrap();
     let mut command = Command::new("sh");
-    command
-        .args(["-c", &format!("exec 2>&1; PATH=$0:$PATH; {line}")])
-        .arg(binaries);
-    let output = command
-        .env("LINE", MODEL)
-        .env_remove("CLICOLOR_FORCE")
-        .output()
-        .unwrap();
-    (
-        output.status.code().unwrap(),
-        String::from_utf8(output.stdout).unwrap(),
-    )
+    command.args(["-c", &format!("exec 2>&1; PATH=$0:$PATH; {line}")]).arg(binaries);
+    let output = command.env("LINE", MODEL).env_remove("CLICOLOR_FORCE").output().unwrap();
+    (output.status.code().unwrap(), String::from_utf8(output.stdout).unwrap())
 }
 
 #[track_caller]
@@ -83,11 +74,7 @@ fn a_reader_that_stops_early_causes_no_complaint() {
 #[test]
 fn what_is_not_a_text_file_is_refused() {
     for command in ["ibmcast explain", "ibmcast partitions check"] {
-        assert_gives(
-            &format!("{command} /no/such.log"),
-            2,
-            &["/no/such.log", "o such file"],
-        );
+        assert_gives(&format!("{command} /no/such.log"), 2, &["/no/such.log", "o such file"]);
         assert_gives(&format!("{command} /"), 2, &["a directory"]);
         assert_gives(&format!("{command} /dev/zero"), 2, &["binary"]);
         assert_gives(&format!("{command} /bin/sh"), 2, &["binary"]);
@@ -113,8 +100,5 @@ fn a_terminal_gets_colour() {
     let (_, text) = shell(
         "env -u NO_COLOR -u CLICOLOR TERM=xterm script -qec 'ibmcast explain 1B19' /dev/null",
     );
-    assert!(
-        text.starts_with('\x1b') && text.contains("outage"),
-        "{text:?}"
-    );
+    assert!(text.starts_with('\x1b') && text.contains("outage"), "{text:?}");
 }

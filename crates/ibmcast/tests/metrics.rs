@@ -10,10 +10,7 @@ const DOWN: &str = "\nibmcast_up 0\n";
 
 fn metrics(directory: &Path, arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_ibmcast"));
-    command
-        .current_dir(directory)
-        .args(["--socket", "absent.sock", "metrics"])
-        .args(arguments);
+    command.current_dir(directory).args(["--socket", "absent.sock", "metrics"]).args(arguments);
     command
 }
 
@@ -37,11 +34,8 @@ fn stale_figures_in_the_file_give_way_to_down() {
 fn an_output_that_is_no_file_or_an_address_with_no_port_is_bad_usage() {
     let directory = tempfile::tempdir().unwrap();
     std::os::unix::fs::symlink("elsewhere", directory.path().join("link")).unwrap();
-    for arguments in [
-        ["--output", "link"],
-        ["--output", "absent/file"],
-        ["--listen", "127.0.0.1"],
-    ] {
+    for arguments in [["--output", "link"], ["--output", "absent/file"], ["--listen", "127.0.0.1"]]
+    {
         let output = metrics(directory.path(), &arguments).output().unwrap();
         assert_eq!(output.status.code(), Some(2), "{output:?}");
     }
@@ -77,10 +71,7 @@ fn the_endpoint_serves_metrics_alone_and_outlasts_bad_clients() {
     assert!(ask("\u{1}").starts_with("HTTP/1.1 400"));
     assert!(ask("GET /").starts_with("HTTP/1.1 404"));
     let answer = ask("GET /metrics");
-    assert!(
-        answer.starts_with("HTTP/1.1 200") && answer.ends_with(DOWN),
-        "{answer}"
-    );
+    assert!(answer.starts_with("HTTP/1.1 200") && answer.ends_with(DOWN), "{answer}");
 
     let second = metrics(directory.path(), &["--listen", address]).output();
     assert_eq!(second.unwrap().status.code(), Some(1));

@@ -59,20 +59,13 @@ pub fn time(work: impl FnOnce()) -> f64 {
 
 /// Starts a table whose rows compare ibmcast with `baseline`.
 pub fn heading(title: &str, baseline: &str) {
-    println!(
-        "\n{title}\n  {:<48}{baseline:<28}{:<28}ratio",
-        "", "ibmcast"
-    );
+    println!("\n{title}\n  {:<48}{baseline:<28}{:<28}ratio", "", "ibmcast");
 }
 
 /// One comparison. The ratio is ibmcast's median over the baseline's.
 pub fn compare(label: &str, baseline: &Samples, ours: &Samples) {
     let ratio = ours.median() / baseline.median();
-    let ratio = if ratio.is_finite() {
-        format!("{ratio:.2}")
-    } else {
-        "-".into()
-    };
+    let ratio = if ratio.is_finite() { format!("{ratio:.2}") } else { "-".into() };
     println!("  {label:<48}{baseline:<28}{ours:<28}{ratio}");
 }
 

@@ -41,11 +41,7 @@ impl Counted {
 
 impl World {
     pub(crate) fn count_join(&mut self, owner: Owner, mgid: Mgid, bits: u8) {
-        self.count
-            .entry(mgid)
-            .or_default()
-            .waiting
-            .push_back((owner, bits));
+        self.count.entry(mgid).or_default().waiting.push_back((owner, bits));
         self.after(WORKQUEUE, move |world| world.count_work(mgid));
     }
 
@@ -58,10 +54,8 @@ impl World {
     }
 
     fn count_work(&mut self, mgid: Mgid) {
-        while let Some(group) = self
-            .count
-            .get_mut(&mgid)
-            .filter(|group| group.transaction.is_none())
+        while let Some(group) =
+            self.count.get_mut(&mgid).filter(|group| group.transaction.is_none())
         {
             let wanted = group.members.iter().fold(0, |all, (_, bits)| all | bits);
             match (group.waiting.front().copied(), group.mlid) {
@@ -89,15 +83,8 @@ impl World {
     /// Starts the join of `member`, or else a leave.
     fn count_start(&mut self, mgid: Mgid, member: Option<(Owner, u8)>, bits: u8) {
         self.serial += 1;
-        self.count
-            .get_mut(&mgid)
-            .expect("being worked on")
-            .transaction = Some(self.serial);
-        let sends = if member.is_some() {
-            SENDS
-        } else {
-            SENDS_OF_A_LEAVE
-        };
+        self.count.get_mut(&mgid).expect("being worked on").transaction = Some(self.serial);
+        let sends = if member.is_some() { SENDS } else { SENDS_OF_A_LEAVE };
         self.count_send(mgid, self.serial, member, bits, sends);
     }
 
@@ -109,11 +96,7 @@ impl World {
         bits: u8,
         sends: u32,
     ) {
-        if self
-            .count
-            .get(&mgid)
-            .is_none_or(|group| group.transaction != Some(id))
-        {
+        if self.count.get(&mgid).is_none_or(|group| group.transaction != Some(id)) {
             return;
         }
         if sends == 0 {
@@ -122,11 +105,7 @@ impl World {
         }
         self.exchange(
             move |world| match member {
-                Some(_) => Some(
-                    world
-                        .sa_set(mgid, bits, None)
-                        .map_err(|_| HoldError::Refused),
-                ),
+                Some(_) => Some(world.sa_set(mgid, bits, None).map_err(|_| HoldError::Refused)),
                 None => {
                     let leaks = world.sm.leaks;
                     world.sm.delete(LOCAL, mgid, bits);
@@ -141,9 +120,7 @@ impl World {
             },
             move |world, answer| world.count_answer(mgid, id, member, answer),
         );
-        self.after(RESEND, move |world| {
-            world.count_send(mgid, id, member, bits, sends - 1)
-        });
+        self.after(RESEND, move |world| world.count_send(mgid, id, member, bits, sends - 1));
     }
 
     fn count_answer(
@@ -153,10 +130,7 @@ impl World {
         member: Option<(Owner, u8)>,
         answer: Option<Result<(Mlid, u8), HoldError>>,
     ) {
-        let Some(group) = self
-            .count
-            .get_mut(&mgid)
-            .filter(|group| group.transaction == Some(id))
+        let Some(group) = self.count.get_mut(&mgid).filter(|group| group.transaction == Some(id))
         else {
             return;
         };

@@ -16,10 +16,7 @@ pub(crate) const INDEX: IfIndex = IfIndex(1);
 const WAKE_UP: Duration = Duration::from_micros(100);
 
 pub(crate) fn parse(text: &str) -> Settings {
-    let file = SourceFile {
-        name: "ibmcast.toml".into(),
-        text: text.into(),
-    };
+    let file = SourceFile { name: "ibmcast.toml".into(), text: text.into() };
     Settings::parse(&[file], &[]).unwrap_or_else(|error| panic!("{error}"))
 }
 
@@ -34,10 +31,7 @@ impl World {
         self.ledger.note_start();
         self.tell_of_port(false);
         self.tell_of_link();
-        self.tell(Event::Interface(
-            INDEX,
-            InterfaceEvent::Receivers(self.receivers.clone()),
-        ));
+        self.tell(Event::Interface(INDEX, InterfaceEvent::Receivers(self.receivers.clone())));
     }
 
     pub(crate) fn kill_daemon(&mut self) {
@@ -60,11 +54,7 @@ impl World {
             mtu: GroupAttributes::IPOIB_DEFAULT.mtu,
             pkeys: vec![PKey(0xffff)],
         };
-        self.tell(Event::Port {
-            port: port(),
-            state,
-            reset,
-        });
+        self.tell(Event::Port { port: port(), state, reset });
     }
 
     pub(crate) fn tell_of_link(&mut self) {
@@ -148,27 +138,17 @@ impl World {
                     InterfaceEvent::GateRead(destination, self.gate.read(destination)),
                 ));
             }
-            InterfaceAction::Replay {
-                destination,
-                mgid,
-                packet,
-                lead,
-            } => {
+            InterfaceAction::Replay { destination, mgid, packet, lead } => {
                 let number = usize::from_ne_bytes(
-                    *packet
-                        .bytes
-                        .first_chunk()
-                        .expect("a packet starts with its number"),
+                    *packet.bytes.first_chunk().expect("a packet starts with its number"),
                 );
                 self.driver_send(mgid, (number, lead.then_some(destination)));
             }
             InterfaceAction::BindHolds => {
                 self.unbind();
                 self.bound = self.has_broadcast();
-                let outcome = self
-                    .bound
-                    .then_some(())
-                    .ok_or_else(|| "the driver has not joined".to_owned());
+                let outcome =
+                    self.bound.then_some(()).ok_or_else(|| "the driver has not joined".to_owned());
                 self.handle(Event::Interface(INDEX, InterfaceEvent::HoldsBound(outcome)));
             }
             InterfaceAction::UnbindHolds => self.unbind(),

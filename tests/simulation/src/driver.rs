@@ -29,9 +29,7 @@ pub(crate) struct Membership {
 
 impl World {
     pub(crate) fn has_broadcast(&self) -> bool {
-        self.driver
-            .get(&broadcast())
-            .is_some_and(|group| group.mlid.is_some())
+        self.driver.get(&broadcast()).is_some_and(|group| group.mlid.is_some())
     }
 
     fn is_wanted(&self, mgid: Mgid) -> bool {
@@ -45,10 +43,10 @@ impl World {
         if !self.has_broadcast() {
             return self.driver_done_with(frame);
         }
-        let group = self.driver.entry(mgid).or_insert_with(|| Membership {
-            sendonly: true,
-            ..Membership::default()
-        });
+        let group = self
+            .driver
+            .entry(mgid)
+            .or_insert_with(|| Membership { sendonly: true, ..Membership::default() });
         group.last_packet = self.now;
         match group.mlid {
             Some(mlid) => self.transmit(mgid, mlid, frame),
@@ -63,13 +61,9 @@ impl World {
     }
 
     fn transmit(&mut self, mgid: Mgid, mlid: Mlid, frame: Frame) {
-        let programmed = self
-            .programmed_at
-            .get(&mgid)
-            .is_none_or(|at| *at <= self.now);
-        let both = [crate::world::LOCAL, REMOTE]
-            .iter()
-            .all(|port| self.sm.join_state(*port, mgid) != 0);
+        let programmed = self.programmed_at.get(&mgid).is_none_or(|at| *at <= self.now);
+        let both =
+            [crate::world::LOCAL, REMOTE].iter().all(|port| self.sm.join_state(*port, mgid) != 0);
         match self.sm.mlid(mgid) {
             Some(current) if current != mlid => self.ledger.excuse(frame.0),
             _ if programmed && both => self.ledger.note_delivered(frame.0),
@@ -102,11 +96,7 @@ impl World {
             return;
         };
         (group.joining, group.mlid) = (false, mlid);
-        group.failures = if mlid.is_some() {
-            0
-        } else {
-            group.failures + 1
-        };
+        group.failures = if mlid.is_some() { 0 } else { group.failures + 1 };
         if mlid.is_none() && !(group.sendonly && group.failures > 1) {
             self.after(RETRY, move |world| world.driver_join(mgid));
         } else {
@@ -129,25 +119,11 @@ impl World {
         let stale = |(mgid, group): &(&Mgid, &Membership)| {
             !group.joining && group.sendonly == self.is_wanted(**mgid)
         };
-        for mgid in self
-            .driver
-            .iter()
-            .filter(stale)
-            .map(|(mgid, _)| *mgid)
-            .collect::<Vec<_>>()
-        {
+        for mgid in self.driver.iter().filter(stale).map(|(mgid, _)| *mgid).collect::<Vec<_>>() {
             self.driver_leave(mgid);
         }
-        let wanted = self
-            .receivers
-            .iter()
-            .chain(&self.listed)
-            .copied()
-            .chain([broadcast()]);
-        for mgid in wanted
-            .filter(|mgid| self.is_wanted(*mgid))
-            .collect::<Vec<_>>()
-        {
+        let wanted = self.receivers.iter().chain(&self.listed).copied().chain([broadcast()]);
+        for mgid in wanted.filter(|mgid| self.is_wanted(*mgid)).collect::<Vec<_>>() {
             if self.driver.entry(mgid).or_default().failures == 0 {
                 self.driver_join(mgid);
             }
@@ -156,22 +132,14 @@ impl World {
 
     fn driver_leave(&mut self, mgid: Mgid) {
         self.count_leave(Owner::Driver, mgid);
-        for frame in self
-            .driver
-            .remove(&mgid)
-            .into_iter()
-            .flat_map(|group| group.queue)
-        {
+        for frame in self.driver.remove(&mgid).into_iter().flat_map(|group| group.queue) {
             self.driver_done_with(frame);
         }
     }
 
     pub(crate) fn driver_flush(&mut self) {
-        for (mgid, joining) in self
-            .driver
-            .iter()
-            .map(|(mgid, group)| (*mgid, group.joining))
-            .collect::<Vec<_>>()
+        for (mgid, joining) in
+            self.driver.iter().map(|(mgid, group)| (*mgid, group.joining)).collect::<Vec<_>>()
         {
             if joining {
                 self.ledger.note_unanswered(mgid);
@@ -184,13 +152,7 @@ impl World {
         let idle = |(_, group): &(&Mgid, &Membership)| {
             group.sendonly && !group.joining && group.last_packet + IDLE < self.now
         };
-        for mgid in self
-            .driver
-            .iter()
-            .filter(idle)
-            .map(|(mgid, _)| *mgid)
-            .collect::<Vec<_>>()
-        {
+        for mgid in self.driver.iter().filter(idle).map(|(mgid, _)| *mgid).collect::<Vec<_>>() {
             self.driver_leave(mgid);
         }
         self.after(REAP_INTERVAL, World::driver_reap);

@@ -30,11 +30,7 @@ pub(crate) struct Gate {
 
 impl Gate {
     pub(crate) fn new() -> Self {
-        Self {
-            mode: GateMode::Absent,
-            rules: BTreeMap::new(),
-            flows: BTreeMap::new(),
-        }
+        Self { mode: GateMode::Absent, rules: BTreeMap::new(), flows: BTreeMap::new() }
     }
 
     pub(crate) fn judge(&mut self, destination: Destination, now: Instant) -> Fate {
@@ -42,11 +38,7 @@ impl Gate {
             return Fate::Pass;
         }
         let flow = self.flows.entry(destination).or_default();
-        let idle = flow
-            .reading
-            .last_packet
-            .replace(now)
-            .is_none_or(|last| now >= last + GATE_IDLE);
+        let idle = flow.reading.last_packet.replace(now).is_none_or(|last| now >= last + GATE_IDLE);
         let fate = match self.rules.get(&destination) {
             _ if self.mode == GateMode::Observing && idle => Fate::PassAndReport,
             _ if self.mode == GateMode::Observing => Fate::Pass,
@@ -60,10 +52,7 @@ impl Gate {
             Some(GateRule::Closed { until }) if now < *until => Fate::Drop,
             _ => {
                 flow.diverted += 1;
-                Fate::Divert {
-                    sequence: Sequence(flow.diverted),
-                    first: idle,
-                }
+                Fate::Divert { sequence: Sequence(flow.diverted), first: idle }
             }
         };
         flow.passing = matches!(fate, Fate::Pass | Fate::PassAndReport);
@@ -72,10 +61,7 @@ impl Gate {
     }
 
     pub(crate) fn read(&self, destination: Destination) -> GateReading {
-        self.flows
-            .get(&destination)
-            .map(|flow| flow.reading)
-            .unwrap_or_default()
+        self.flows.get(&destination).map(|flow| flow.reading).unwrap_or_default()
     }
 
     pub(crate) fn forget(&mut self, destination: Destination) {

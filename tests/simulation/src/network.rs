@@ -21,12 +21,7 @@ pub(crate) struct Conditions {
 }
 
 fn record(mgid: Mgid, mlid: Mlid) -> GroupRecord {
-    GroupRecord {
-        mgid,
-        mlid,
-        pkey: mgid.pkey(),
-        attributes: GroupAttributes::IPOIB_DEFAULT,
-    }
+    GroupRecord { mgid, mlid, pkey: mgid.pkey(), attributes: GroupAttributes::IPOIB_DEFAULT }
 }
 
 impl World {
@@ -48,9 +43,8 @@ impl World {
             let answer = serve(world);
             if !world.is_lost() {
                 // Answers keep their order even when the delay shrinks.
-                world.last_answer = world
-                    .last_answer
-                    .max(world.now + WIRE + world.conditions.delay);
+                world.last_answer =
+                    world.last_answer.max(world.now + WIRE + world.conditions.delay);
                 world.after(world.last_answer - world.now, move |world| {
                     if world.sm_epoch == epoch {
                         take(world, answer);
@@ -67,8 +61,7 @@ impl World {
         wanted: Option<Mlid>,
     ) -> Result<(Mlid, u8), SaStatus> {
         if self.sm.join_state(LOCAL, mgid) == 0 {
-            self.programmed_at
-                .insert(mgid, self.now + SWITCH_PROGRAMMING);
+            self.programmed_at.insert(mgid, self.now + SWITCH_PROGRAMMING);
         }
         self.sm.set(LOCAL, mgid, bits, wanted)
     }
@@ -97,36 +90,26 @@ impl World {
         };
         match request {
             Request::Group(mgid) => found(mgid, self.sm.mlid(mgid)),
-            Request::Membership(mgid) => found(
-                mgid,
-                self.sm
-                    .mlid(mgid)
-                    .filter(|_| self.sm.join_state(LOCAL, mgid) != 0),
-            ),
+            Request::Membership(mgid) => {
+                found(mgid, self.sm.mlid(mgid).filter(|_| self.sm.join_state(LOCAL, mgid) != 0))
+            }
             Request::Memberships => Reply::Groups(
-                self.sm
-                    .memberships(LOCAL)
-                    .map(|(mgid, mlid)| record(mgid, mlid))
-                    .collect(),
+                self.sm.memberships(LOCAL).map(|(mgid, mlid)| record(mgid, mlid)).collect(),
             ),
-            Request::Join {
-                mgid, state, mlid, ..
-            } => match self.sa_set(mgid, state.bits(), mlid) {
-                Ok((mlid, _)) => Reply::Group(record(mgid, mlid)),
-                Err(status) => Reply::Refused(status),
-            },
+            Request::Join { mgid, state, mlid, .. } => {
+                match self.sa_set(mgid, state.bits(), mlid) {
+                    Ok((mlid, _)) => Reply::Group(record(mgid, mlid)),
+                    Err(status) => Reply::Refused(status),
+                }
+            }
             Request::Leave { mgid, state } if self.sm.delete(LOCAL, mgid, state.bits()) => {
                 Reply::Left
             }
             Request::Leave { .. } => Reply::Refused(SaStatus::INVALID),
             Request::Groups => unreachable!("only `doctor` asks this"),
-            Request::Capabilities => Reply::Capabilities {
-                send_only_full_member: true,
-            },
+            Request::Capabilities => Reply::Capabilities { send_only_full_member: true },
             Request::LinkFrom(_) => Reply::Link { to: Lid(2) },
-            Request::Switch(_) => Reply::Switch {
-                multicast_capacity: self.capacity,
-            },
+            Request::Switch(_) => Reply::Switch { multicast_capacity: self.capacity },
         }
     }
 }

@@ -86,21 +86,11 @@ impl Ledger {
     }
 
     pub(crate) fn note_delivered(&mut self, number: usize) {
-        let Sent {
-            group,
-            at,
-            owed,
-            delivered,
-        } = self.sent[number];
-        assert!(
-            !delivered,
-            "rule 1: a packet to group {group} sent at {at:?} came twice"
-        );
+        let Sent { group, at, owed, delivered } = self.sent[number];
+        assert!(!delivered, "rule 1: a packet to group {group} sent at {at:?} came twice");
         self.sent[number].delivered = true;
-        let overtaken = self
-            .latest_delivered
-            .insert(group, number)
-            .is_some_and(|latest| latest > number);
+        let overtaken =
+            self.latest_delivered.insert(group, number).is_some_and(|latest| latest > number);
         assert!(
             !(overtaken && owed && self.is_calm(group, at)),
             "rule 1: a packet to group {group} sent at {at:?} was overtaken"
@@ -108,10 +98,8 @@ impl Ledger {
     }
 
     pub(crate) fn check_deliveries(&mut self, now: Duration) {
-        while let Some(packet) = self
-            .sent
-            .get(self.checked)
-            .filter(|packet| packet.at + DELIVERY < now)
+        while let Some(packet) =
+            self.sent.get(self.checked).filter(|packet| packet.at + DELIVERY < now)
         {
             if packet.owed && self.is_calm(packet.group, packet.at) {
                 assert!(
@@ -146,32 +134,16 @@ impl World {
         );
         let dropped = self.effective().rule_for(address(group)) == Some(Policy::Drop);
         let owed = enforcing && !dropped && self.remote_receivers.contains(&mgid(group));
-        self.ledger.sent.push(Sent {
-            group,
-            at: self.now,
-            owed,
-            delivered: false,
-        });
+        self.ledger.sent.push(Sent { group, at: self.now, owed, delivered: false });
         self.ledger.sent.len() - 1
     }
 
     pub(crate) fn check_action(&mut self, action: &Action) {
         match action {
             Action::Ask(_, Request::Leave { mgid, .. }) => {
-                assert!(
-                    !mgid.is_ipoib(),
-                    "rule 2: {mgid} was left outside the kernel's count"
-                );
+                assert!(!mgid.is_ipoib(), "rule 2: {mgid} was left outside the kernel's count");
             }
-            Action::Ask(
-                _,
-                Request::Join {
-                    mgid,
-                    state,
-                    attributes,
-                    ..
-                },
-            ) if mgid.is_ipoib() => {
+            Action::Ask(_, Request::Join { mgid, state, attributes, .. }) if mgid.is_ipoib() => {
                 assert_eq!(
                     *attributes,
                     GroupAttributes::IPOIB_DEFAULT,
@@ -221,46 +193,20 @@ impl World {
     pub fn check_convergence(&mut self) {
         let settings = self.effective();
         let mut expected: BTreeMap<Mgid, u8> = BTreeMap::new();
-        for pin in settings
-            .pins
-            .iter()
-            .filter(|_| settings.mode == Mode::Enforce)
-        {
-            let bits = if pin.join == ibmcast_core::settings::Join::Full {
-                FULL
-            } else {
-                SENDONLY
-            };
+        for pin in settings.pins.iter().filter(|_| settings.mode == Mode::Enforce) {
+            let bits = if pin.join == ibmcast_core::settings::Join::Full { FULL } else { SENDONLY };
             expected.insert(pin.group.mgid(broadcast()), bits);
         }
-        expected.extend(
-            self.receivers
-                .iter()
-                .chain([&broadcast()])
-                .map(|mgid| (*mgid, FULL)),
-        );
+        expected.extend(self.receivers.iter().chain([&broadcast()]).map(|mgid| (*mgid, FULL)));
         let at_the_sa = self.sm.memberships(LOCAL).map(|(mgid, _)| mgid);
-        for mgid in at_the_sa
-            .chain(expected.keys().copied())
-            .filter(|mgid| mgid.is_ipoib())
-        {
-            let (wanted, actual) = (
-                expected.get(&mgid).copied().unwrap_or(0),
-                self.sm.join_state(LOCAL, mgid),
-            );
+        for mgid in at_the_sa.chain(expected.keys().copied()).filter(|mgid| mgid.is_ipoib()) {
+            let (wanted, actual) =
+                (expected.get(&mgid).copied().unwrap_or(0), self.sm.join_state(LOCAL, mgid));
             let status = self.status();
-            let groups = || {
-                status
-                    .interfaces
-                    .iter()
-                    .flat_map(|interface| &interface.groups)
-            };
+            let groups = || status.interfaces.iter().flat_map(|interface| &interface.groups);
             let reported = groups().any(|group| {
                 group.mgid == mgid
-                    && group
-                        .why
-                        .as_ref()
-                        .is_some_and(|why| why.code == "mlid-changed")
+                    && group.why.as_ref().is_some_and(|why| why.code == "mlid-changed")
             });
             // A record whose answer the kernel gave up on is left by the kernel alone as well.
             let excess_excused =
@@ -270,16 +216,10 @@ impl World {
                 "convergence: {mgid} has JoinState {actual}, not {wanted}"
             );
         }
-        assert!(
-            self.gate.is_empty(),
-            "convergence: the gate still has {:?}",
-            self.gate
-        );
+        assert!(self.gate.is_empty(), "convergence: the gate still has {:?}", self.gate);
         let before = self.ledger.wake_ups;
         self.run_for(Duration::from_secs(600));
-        let audits = settings
-            .audit_interval
-            .map_or(0, |interval| 1200 / interval.as_secs());
+        let audits = settings.audit_interval.map_or(0, |interval| 1200 / interval.as_secs());
         let wake_ups = self.ledger.wake_ups - before;
         assert!(
             wake_ups as u64 <= 3 * audits + 30,

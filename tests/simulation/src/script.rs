@@ -111,22 +111,11 @@ impl World {
                 self.sm.delete(LOCAL, mgid(group), self.join_state(group));
             }
             Step::RestartSm => self.restart_sm(),
-            Step::Trouble {
-                delay,
-                loss_percent,
-                lasting,
-            } => {
-                self.conditions = Conditions {
-                    delay,
-                    loss_percent,
-                    ..self.conditions
-                };
+            Step::Trouble { delay, loss_percent, lasting } => {
+                self.conditions = Conditions { delay, loss_percent, ..self.conditions };
                 self.after(lasting, |world| {
-                    world.conditions = Conditions {
-                        delay: HEALTHY_DELAY,
-                        loss_percent: 0,
-                        ..world.conditions
-                    };
+                    world.conditions =
+                        Conditions { delay: HEALTHY_DELAY, loss_percent: 0, ..world.conditions };
                 });
             }
             Step::SaDelay(delay) => self.conditions.delay = delay,
@@ -147,15 +136,9 @@ impl World {
             Step::Kill => self.kill_daemon(),
             Step::Terminate => {
                 let now = self.instant();
-                self.agent
-                    .iter_mut()
-                    .for_each(|agent| agent.handle_shutdown(now));
+                self.agent.iter_mut().for_each(|agent| agent.handle_shutdown(now));
                 self.perform_actions();
-                while self
-                    .agent
-                    .as_ref()
-                    .is_some_and(|agent| !agent.has_stopped())
-                {
+                while self.agent.as_ref().is_some_and(|agent| !agent.has_stopped()) {
                     assert!(
                         self.instant() < now + Duration::from_secs(80),
                         "the daemon does not stop"
@@ -210,16 +193,10 @@ fn some_time(random: &mut fastrand::Rng, longest: Duration) -> Duration {
 }
 
 fn some_settings(random: &mut fastrand::Rng, mode: &str) -> String {
-    let mut text = format!(
-        "mode = \"{mode}\"\ncreate_sendonly_mcast_groups = {}\n",
-        random.u8(0..2)
-    );
-    text += [
-        "sendonly_idle_timeout = \"40s\"\n",
-        "audit_interval = \"1m\"\n",
-        "sl = 3\n",
-        "",
-    ][random.usize(..4)];
+    let mut text =
+        format!("mode = \"{mode}\"\ncreate_sendonly_mcast_groups = {}\n", random.u8(0..2));
+    text += ["sendonly_idle_timeout = \"40s\"\n", "audit_interval = \"1m\"\n", "sl = 3\n", ""]
+        [random.usize(..4)];
     let action = ["create", "join-existing", "drop"][random.usize(..3)];
     text += &format!("[[rule]]\ngroups = [\"239.1.0.0\"]\naction = \"{action}\"\n");
     if random.bool() {
@@ -242,11 +219,9 @@ fn some_steps(random: &mut fastrand::Rng, faults: bool) -> Vec<Step> {
             count: random.u32(1..200),
             gap: Duration::from_micros(random.u64(..500)),
         }],
-        40..50 => vec![Step::Send {
-            group,
-            count: random.u32(1..40),
-            gap: some_time(random, minute / 6),
-        }],
+        40..50 => {
+            vec![Step::Send { group, count: random.u32(1..40), gap: some_time(random, minute / 6) }]
+        }
         50..60 => vec![Step::RemoteListen(group)],
         60..63 => vec![Step::RemoteUnlisten(group)],
         63..67 => vec![Step::Listen(group), Step::Wait(some_time(random, minute))],
@@ -266,17 +241,9 @@ fn some_steps(random: &mut fastrand::Rng, faults: bool) -> Vec<Step> {
                 start(random),
             ]
         }
-        86 => vec![
-            Step::Terminate,
-            Step::Wait(some_time(random, minute)),
-            start(random),
-        ],
+        86 => vec![Step::Terminate, Step::Wait(some_time(random, minute)), start(random)],
         87 => vec![Step::IgnoreTables(random.bool())],
-        88..90 => vec![
-            Step::Kill,
-            Step::Wait(some_time(random, minute)),
-            start(random),
-        ],
+        88..90 => vec![Step::Kill, Step::Wait(some_time(random, minute)), start(random)],
         90..92 => vec![Step::LoseRecord(group)],
         92..95 => vec![Step::RestartSm],
         95..97 => vec![Step::Bounce(some_time(random, minute / 6))],
@@ -301,13 +268,7 @@ pub fn run_seed(seed: u64, verbose: bool) -> usize {
     let mut steps = vec![Step::Settings(some_settings(&mut random, "enforce"))];
     steps.extend((0..80).flat_map(|_| some_steps(&mut random, faults)));
     if seed % 32 < 2 {
-        steps.insert(
-            random.usize(1..steps.len()),
-            Step::Spray {
-                first: 100,
-                count: 1500,
-            },
-        );
+        steps.insert(random.usize(1..steps.len()), Step::Spray { first: 100, count: 1500 });
     }
     // The longest flow ends, its hold expires, and an audit follows.
     steps.push(Step::Wait(Duration::from_secs(1200)));

@@ -29,14 +29,8 @@ pub struct Sm {
 impl Sm {
     /// An SM with no groups and so many MLIDs.
     pub fn new(capacity: u16) -> Self {
-        let free = (0..capacity)
-            .filter_map(|index| Mlid::new(0xc000 + index))
-            .collect();
-        Self {
-            groups: BTreeMap::new(),
-            free,
-            leaks: 0,
-        }
+        let free = (0..capacity).filter_map(|index| Mlid::new(0xc000 + index)).collect();
+        Self { groups: BTreeMap::new(), free, leaks: 0 }
     }
 
     /// Joins, creating the group with the `wanted` MLID if that is free and else with the lowest.
@@ -49,18 +43,10 @@ impl Sm {
         wanted: Option<Mlid>,
     ) -> Result<(Mlid, u8), SaStatus> {
         if !self.groups.contains_key(&mgid) {
-            let mlid = wanted
-                .and_then(|mlid| self.free.take(&mlid))
-                .or_else(|| self.free.pop_first());
+            let mlid =
+                wanted.and_then(|mlid| self.free.take(&mlid)).or_else(|| self.free.pop_first());
             let mlid = mlid.ok_or(SaStatus::NO_RESOURCES)?;
-            self.groups.insert(
-                mgid,
-                Group {
-                    mlid,
-                    members: BTreeMap::new(),
-                    full_members: 0,
-                },
-            );
+            self.groups.insert(mgid, Group { mlid, members: BTreeMap::new(), full_members: 0 });
         }
         let group = self.groups.get_mut(&mgid).expect("just made");
         let held = group.members.entry(port).or_default();
@@ -99,19 +85,12 @@ impl Sm {
 
     /// The port's bits; 0 if it is no member.
     pub fn join_state(&self, port: usize, mgid: Mgid) -> u8 {
-        self.groups
-            .get(&mgid)
-            .and_then(|group| group.members.get(&port))
-            .copied()
-            .unwrap_or(0)
+        self.groups.get(&mgid).and_then(|group| group.members.get(&port)).copied().unwrap_or(0)
     }
 
     /// The groups that the port is in.
     pub fn memberships(&self, port: usize) -> impl Iterator<Item = (Mgid, Mlid)> {
-        let groups = self
-            .groups
-            .iter()
-            .filter(move |(_, group)| group.members.contains_key(&port));
+        let groups = self.groups.iter().filter(move |(_, group)| group.members.contains_key(&port));
         groups.map(|(mgid, group)| (*mgid, group.mlid))
     }
 }

@@ -133,25 +133,18 @@ impl World {
 
     pub(crate) fn after(&mut self, delay: Duration, work: impl FnOnce(&mut World) + 'static) {
         self.serial += 1;
-        self.agenda
-            .insert((self.now + delay, self.serial), Box::new(work));
+        self.agenda.insert((self.now + delay, self.serial), Box::new(work));
     }
 
     /// Lets time pass, and checks the rules.
     pub fn run_for(&mut self, time: Duration) {
         let end = self.now + time;
         loop {
-            let timeout = self
-                .agent
-                .as_ref()
-                .and_then(Agent::poll_timeout)
-                .map(|at| at - self.start);
+            let timeout =
+                self.agent.as_ref().and_then(Agent::poll_timeout).map(|at| at - self.start);
             let planned = self.agenda.first_key_value().map(|((at, _), _)| *at);
-            let Some(next) = [timeout, planned]
-                .into_iter()
-                .flatten()
-                .min()
-                .filter(|next| *next <= end)
+            let Some(next) =
+                [timeout, planned].into_iter().flatten().min().filter(|next| *next <= end)
             else {
                 break;
             };
@@ -195,13 +188,8 @@ impl World {
 
     /// An application sends one datagram.
     pub(crate) fn send(&mut self, group: u32, user: u32) {
-        let (destination, mgid) = (
-            Destination {
-                address: address(group),
-                control: false,
-            },
-            mgid(group),
-        );
+        let (destination, mgid) =
+            (Destination { address: address(group), control: false }, mgid(group));
         let fate = self.gate.judge(destination, self.instant());
         let number = self.note_sent(group, fate);
         match fate {

@@ -17,19 +17,11 @@ fn secs(count: u64) -> Step {
 }
 
 fn burst(group: u32, count: u32) -> Step {
-    Send {
-        group,
-        count,
-        gap: Duration::from_micros(10),
-    }
+    Send { group, count, gap: Duration::from_micros(10) }
 }
 
 fn flow(group: u32, seconds: u32) -> Step {
-    Send {
-        group,
-        count: 10 * seconds,
-        gap: Duration::from_millis(100),
-    }
+    Send { group, count: 10 * seconds, gap: Duration::from_millis(100) }
 }
 
 fn play<const N: usize>(world: &mut World, steps: [Step; N]) {
@@ -46,12 +38,7 @@ fn node(settings: &str) -> World {
 }
 
 fn times_reported(world: &World, cause: &Cause) -> usize {
-    world
-        .ledger
-        .notices
-        .iter()
-        .filter(|notice| notice.cause == *cause)
-        .count()
+    world.ledger.notices.iter().filter(|notice| notice.cause == *cause).count()
 }
 
 #[test]
@@ -59,13 +46,7 @@ fn a_first_burst_costs_one_request_and_arrives_whole() {
     let mut world = node("");
     play(
         &mut world,
-        [
-            RemoteListen(1),
-            SaDelay(Duration::from_millis(50)),
-            secs(7),
-            burst(1, 5000),
-            secs(6),
-        ],
+        [RemoteListen(1), SaDelay(Duration::from_millis(50)), secs(7), burst(1, 5000), secs(6)],
     );
     assert_eq!((world.ledger.proven, world.ledger.requests), (5000, 1));
 }
@@ -83,11 +64,7 @@ fn a_hold_ends_within_a_tenth_after_its_timeout() {
 fn a_missing_group_is_asked_about_ever_more_rarely_and_reported_once() {
     let mut world = node(&format!("{JOIN_EXISTING}\naudit_interval = \"off\""));
     play(&mut world, [flow(1, 60), secs(61)]);
-    assert!(
-        (13..=17).contains(&world.ledger.requests),
-        "{}",
-        world.ledger.requests
-    );
+    assert!((13..=17).contains(&world.ledger.requests), "{}", world.ledger.requests);
     assert_eq!(times_reported(&world, &Cause::NoListener), 1);
 
     world.ledger.requests = 0;
@@ -98,40 +75,15 @@ fn a_missing_group_is_asked_about_ever_more_rarely_and_reported_once() {
 #[test]
 fn the_packet_that_prompts_a_recheck_is_kept() {
     let mut world = node(JOIN_EXISTING);
-    play(
-        &mut world,
-        [
-            burst(1, 1),
-            secs(1),
-            RemoteListen(1),
-            secs(60),
-            burst(1, 1),
-            secs(1),
-        ],
-    );
+    play(&mut world, [burst(1, 1), secs(1), RemoteListen(1), secs(60), burst(1, 1), secs(1)]);
     assert_eq!(world.ledger.delivered(), 1);
 }
 
 #[test]
 fn a_spray_stops_short_of_the_reserve_and_within_the_rate_limit() {
     let mut world = node("");
-    play(
-        &mut world,
-        [
-            Spray {
-                first: 100,
-                count: 20_000,
-            },
-            secs(10),
-            burst(1, 1),
-            secs(1),
-        ],
-    );
-    assert_eq!(
-        world.join_state(1),
-        SENDONLY,
-        "another user may still create"
-    );
+    play(&mut world, [Spray { first: 100, count: 20_000 }, secs(10), burst(1, 1), secs(1)]);
+    assert_eq!(world.join_state(1), SENDONLY, "another user may still create");
     play(&mut world, [secs(50)]);
     let created = world.sm.memberships(1).count();
     assert!((470..=512).contains(&created), "{created}");
@@ -141,66 +93,27 @@ fn a_spray_stops_short_of_the_reserve_and_within_the_rate_limit() {
 #[test]
 fn a_backlog_of_our_own_is_not_a_silent_sa() {
     let mut world = node(JOIN_EXISTING);
-    play(
-        &mut world,
-        [
-            Spray {
-                first: 100,
-                count: 2000,
-            },
-            secs(30),
-        ],
-    );
-    assert_eq!(
-        (
-            times_reported(&world, &Cause::SaSilent),
-            world.sm.memberships(1).count()
-        ),
-        (0, 1)
-    );
+    play(&mut world, [Spray { first: 100, count: 2000 }, secs(30)]);
+    assert_eq!((times_reported(&world, &Cause::SaSilent), world.sm.memberships(1).count()), (0, 1));
 }
 
 #[test]
 fn a_silent_sa_opens_undecided_groups_within_the_cap_and_leaves_closed_ones_closed() {
     let mut world = node(&format!("{JOIN_EXISTING}\nmax_created_groups = 10"));
-    let silence = Trouble {
-        delay: Duration::ZERO,
-        loss_percent: 100,
-        lasting: Duration::from_secs(20),
-    };
-    play(
-        &mut world,
-        [
-            flow(1, 60),
-            secs(1),
-            silence,
-            Spray {
-                first: 100,
-                count: 50,
-            },
-            secs(15),
-        ],
-    );
+    let silence =
+        Trouble { delay: Duration::ZERO, loss_percent: 100, lasting: Duration::from_secs(20) };
+    play(&mut world, [flow(1, 60), secs(1), silence, Spray { first: 100, count: 50 }, secs(15)]);
     assert_eq!(times_reported(&world, &Cause::Undecided), 10);
 
     play(&mut world, [secs(30)]);
-    assert_eq!(
-        (
-            times_reported(&world, &Cause::SaBack),
-            world.sm.mlid(mgid(1))
-        ),
-        (1, None)
-    );
+    assert_eq!((times_reported(&world, &Cause::SaBack), world.sm.mlid(mgid(1))), (1, None));
 }
 
 #[test]
 fn a_leave_that_is_lost_is_made_good_at_the_next_audit() {
     let mut world = node("sendonly_idle_timeout = \"100s\"");
-    let silence = Trouble {
-        delay: Duration::ZERO,
-        loss_percent: 100,
-        lasting: Duration::from_secs(35),
-    };
+    let silence =
+        Trouble { delay: Duration::ZERO, loss_percent: 100, lasting: Duration::from_secs(35) };
     play(&mut world, [burst(1, 1), secs(99), silence, secs(35)]);
     assert_eq!(world.join_state(1), SENDONLY);
     play(&mut world, [secs(300)]);

@@ -29,11 +29,7 @@ fn old_kernels_flood(lab: &Lab) {
     let flood = || {
         let before = lab.sm.errors().len();
         for _ in 0..100 {
-            if lab
-                .sa
-                .join(3, mgid(NTP), join_state::FULL, mask::OLD_KERNEL)
-                == status::OK
-            {
+            if lab.sa.join(3, mgid(NTP), join_state::FULL, mask::OLD_KERNEL) == status::OK {
                 lab.sa.leave(3, mgid(NTP), join_state::FULL);
             }
         }
@@ -44,9 +40,7 @@ fn old_kernels_flood(lab: &Lab) {
         )
     };
     row("kernel alone", flood());
-    let _agent = lab
-        .host(1)
-        .agent(&format!("[[pin]]\ninterface = \"ib1\"\ngroup = \"{NTP}\""));
+    let _agent = lab.host(1).agent(&format!("[[pin]]\ninterface = \"ib1\"\ngroup = \"{NTP}\""));
     row("one pin on host 1", flood());
 }
 
@@ -61,21 +55,11 @@ fn each_policy(lab: &Lab) {
         let agent = settings.map(|settings| lab.host(1).agent(settings));
         let _flow = lab.host(1).send(group).uid(uid::ALICE).flow(millis(50));
         sleep(secs(2));
-        let created = if lab.sa.group(mgid(group)).is_some() {
-            "created"
-        } else {
-            "not created"
-        };
+        let created = if lab.sa.group(mgid(group)).is_some() { "created" } else { "not created" };
         let since = now();
         let receiver = lab.host(2).start_listening("ib2", group);
         let waited = receiver.wait_for(1, secs(10)).last_arrival.unwrap_or(since) - since;
-        row(
-            label,
-            format!(
-                "{created}; the listener hears it after {} ms",
-                waited.as_millis()
-            ),
-        );
+        row(label, format!("{created}; the listener hears it after {} ms", waited.as_millis()));
         if let Some(agent) = agent.filter(|_| group == NTP) {
             let log = agent.log();
             for line in log
@@ -93,10 +77,9 @@ fn first_burst(lab: &Lab) {
     println!(
         "\n3. Host 1 sends a first burst of 1000 datagrams, while the SA takes 50 ms to answer."
     );
-    for (label, with_agent, group) in [
-        ("kernel alone", false, "239.3.0.1"),
-        ("with ibmcast", true, "239.3.0.2"),
-    ] {
+    for (label, with_agent, group) in
+        [("kernel alone", false, "239.3.0.1"), ("with ibmcast", true, "239.3.0.2")]
+    {
         lab.fabric.delay_sa(millis(0));
         let _agent = with_agent.then(|| lab.host(1).agent(""));
         let receiver = lab.host(2).listen(group);
@@ -104,24 +87,14 @@ fn first_burst(lab: &Lab) {
         lab.host(1).send(group).burst(1000);
         sleep(secs(1));
         let tally = receiver.tally();
-        row(
-            label,
-            format!(
-                "{} arrive, {} out of order",
-                tally.received, tally.reordered
-            ),
-        );
+        row(label, format!("{} arrive, {} out of order", tally.received, tally.reordered));
     }
 }
 
 fn spray(with_agent: bool) {
     let lab = Lab::start();
     let _agents = with_agent.then(|| [1, 2, 3].map(|host| lab.host(host).agent("")));
-    lab.host(1)
-        .send("239.4.0.1")
-        .uid(uid::NOBODY)
-        .gap(millis(1))
-        .spray(1500);
+    lab.host(1).send("239.4.0.1").uid(uid::NOBODY).gap(millis(1)).spray(1500);
     sleep(secs(2));
     let free = Fabric::MLIDS - lab.sa.mlids().len();
     let receiver = lab.host(2).listen("239.5.0.1");
@@ -132,12 +105,5 @@ fn spray(with_agent: bool) {
         Fabric::MLIDS,
         receiver.tally().received
     );
-    row(
-        if with_agent {
-            "with ibmcast"
-        } else {
-            "kernel alone"
-        },
-        finding,
-    );
+    row(if with_agent { "with ibmcast" } else { "kernel alone" }, finding);
 }

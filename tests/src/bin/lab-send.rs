@@ -5,9 +5,7 @@ use std::error::Error;
 use ibmcast_lab::Traffic;
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let description = std::env::args()
-        .nth(1)
-        .ok_or("the lab's harness starts this program")?;
+    let description = std::env::args().nth(1).ok_or("the lab's harness starts this program")?;
     let traffic: Traffic = serde_json::from_str(&description)?;
     let report = traffic.run(|| println!("started"))?;
     println!("{}", serde_json::to_string(&report)?);

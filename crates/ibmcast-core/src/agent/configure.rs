@@ -22,10 +22,7 @@ impl Agent {
         let interface = interfaces.find(|interface| pin.on(&interface.link).is_some());
         let interface =
             interface.ok_or_else(|| PinError::NoSuchInterface(pin.interface.clone()))?;
-        let rule = pin
-            .group
-            .address()
-            .and_then(|address| interface.settings.rule_for(address));
+        let rule = pin.group.address().and_then(|address| interface.settings.rule_for(address));
         if rule == Some(Policy::Drop) {
             return Err(PinError::Dropped(pin.group));
         }
@@ -44,10 +41,7 @@ impl Agent {
     /// Removes pins that were added at run time and returns them. [`saved`](Self::saved) changes too.
     pub fn remove_pins(&mut self, selector: &PinSelector, now: Instant) -> Vec<RuntimePin> {
         self.shared.now = now;
-        let removed: Vec<_> = self
-            .pins
-            .extract_if(.., |pin| selector.matches(pin))
-            .collect();
+        let removed: Vec<_> = self.pins.extract_if(.., |pin| selector.matches(pin)).collect();
         if !removed.is_empty() {
             self.apply_settings(|_| true);
         }
@@ -59,19 +53,13 @@ impl Agent {
         let joins = self.shared.direct_joins.iter();
         Saved {
             pins: self.pins.clone(),
-            direct_joins: joins
-                .map(|(&(port, mgid), &state)| (port, mgid, state))
-                .collect(),
+            direct_joins: joins.map(|(&(port, mgid), &state)| (port, mgid, state)).collect(),
         }
     }
 
     pub(super) fn settings_for(&self, link: &Link) -> InterfaceSettings {
-        let mut settings = self
-            .settings
-            .for_interface(&link.name, link.bond.as_deref());
-        settings
-            .pins
-            .extend(self.pins.iter().filter_map(|pin| pin.on(link)));
+        let mut settings = self.settings.for_interface(&link.name, link.bond.as_deref());
+        settings.pins.extend(self.pins.iter().filter_map(|pin| pin.on(link)));
         settings
     }
 

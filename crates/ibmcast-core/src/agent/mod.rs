@@ -43,9 +43,7 @@ impl Agent {
     pub fn new(settings: Settings, saved: Saved, seed: u64, now: Instant) -> Self {
         let mut shared = Shared::new(now, seed);
         let joins = saved.direct_joins.into_iter();
-        shared.direct_joins = joins
-            .map(|(port, mgid, state)| ((port, mgid), state))
-            .collect();
+        shared.direct_joins = joins.map(|(port, mgid, state)| ((port, mgid), state)).collect();
         Self {
             settings,
             pins: saved.pins,
@@ -96,11 +94,7 @@ impl Agent {
 
     /// Whether a shutdown is complete.
     pub fn has_stopped(&self) -> bool {
-        let silent = |port| {
-            self.ports
-                .get(&port)
-                .is_some_and(|port| port.scheduler.is_silent())
-        };
+        let silent = |port| self.ports.get(&port).is_some_and(|port| port.scheduler.is_silent());
         self.shared.stopping
             && self
                 .interfaces
@@ -135,9 +129,7 @@ impl Agent {
         }
         self.batch = batch;
         if batch < REPLAY_BATCH {
-            self.shared
-                .timers
-                .hasten(Timer::Replay, self.shared.now + REPLAY_TICK);
+            self.shared.timers.hasten(Timer::Replay, self.shared.now + REPLAY_TICK);
         }
         true
     }
@@ -159,12 +151,8 @@ impl Agent {
             let Some(port) = self.ports.get_mut(&link.port) else {
                 return;
             };
-            let mut cx = Context {
-                port,
-                shared: &mut self.shared,
-            };
-            self.interfaces
-                .insert(index, Interface::new(link, settings, &mut cx));
+            let mut cx = Context { port, shared: &mut self.shared };
+            self.interfaces.insert(index, Interface::new(link, settings, &mut cx));
         }
     }
 
@@ -180,13 +168,7 @@ impl Agent {
     ) -> Option<T> {
         let interface = self.interfaces.get_mut(&index)?;
         let port = self.ports.get_mut(&interface.link.port)?;
-        Some(work(
-            interface,
-            &mut Context {
-                port,
-                shared: &mut self.shared,
-            },
-        ))
+        Some(work(interface, &mut Context { port, shared: &mut self.shared }))
     }
 
     fn each_interface(
@@ -194,19 +176,9 @@ impl Agent {
         chosen: impl Fn(&Link) -> bool,
         mut work: impl FnMut(&mut Interface, &mut Context<'_>),
     ) {
-        for interface in self
-            .interfaces
-            .values_mut()
-            .filter(|interface| chosen(&interface.link))
-        {
+        for interface in self.interfaces.values_mut().filter(|interface| chosen(&interface.link)) {
             if let Some(port) = self.ports.get_mut(&interface.link.port) {
-                work(
-                    interface,
-                    &mut Context {
-                        port,
-                        shared: &mut self.shared,
-                    },
-                );
+                work(interface, &mut Context { port, shared: &mut self.shared });
             }
         }
     }

@@ -27,11 +27,7 @@ impl Agent {
         let old = std::mem::replace(&mut port.state, state);
         if reset || old.active != port.state.active {
             if old.active || port.state.active {
-                let cause = if port.state.active {
-                    Cause::PortReset
-                } else {
-                    Cause::PortDown
-                };
+                let cause = if port.state.active { Cause::PortReset } else { Cause::PortDown };
                 self.shared.report(port.notice(cause));
             }
             port.reset(&mut self.shared);
@@ -48,16 +44,13 @@ impl Agent {
 
     pub(super) fn remove_port(&mut self, gid: Gid) {
         self.ports.remove(&gid);
-        self.shared
-            .timers
-            .stop_all(|timer| matches!(timer, Timer::Port(port, _) if port == gid));
+        self.shared.timers.stop_all(|timer| matches!(timer, Timer::Port(port, _) if port == gid));
     }
 
     pub(super) fn on_interface_event(&mut self, index: IfIndex, event: InterfaceEvent) {
         self.with_interface(index, |interface, cx| {
             if let InterfaceEvent::Hold(mgid, outcome) = event {
-                cx.port
-                    .count_hold(Job::Hold(index, mgid), outcome, cx.shared);
+                cx.port.count_hold(Job::Hold(index, mgid), outcome, cx.shared);
             }
             interface.handle_event(event, cx);
         });
@@ -92,12 +85,7 @@ impl Agent {
                 let table: Option<BTreeMap<Mgid, Mlid>> = match reply {
                     Some(Reply::Groups(records)) => {
                         port.crowding.note_granted(records.len());
-                        Some(
-                            records
-                                .iter()
-                                .map(|record| (record.mgid, record.mlid))
-                                .collect(),
-                        )
+                        Some(records.iter().map(|record| (record.mgid, record.mlid)).collect())
                     }
                     _ => None,
                 };
@@ -108,9 +96,7 @@ impl Agent {
                 self.on_each_of(gid, |interface, cx| interface.suspect(mgid, None, cx));
             }
             (_, Some(reply)) => {
-                self.on_each_of(gid, |interface, cx| {
-                    interface.handle_reply(request, reply, cx)
-                });
+                self.on_each_of(gid, |interface, cx| interface.handle_reply(request, reply, cx));
                 if matches!(request, Request::Join { mgid, .. } if !mgid.is_ipoib()) {
                     self.leave_unpinned();
                 }
@@ -165,9 +151,7 @@ impl Agent {
             .interfaces
             .values()
             .filter(|interface| interface.link.port == gid && interface.acts(&self.shared));
-        let interval = acting
-            .filter_map(|interface| interface.settings.audit_interval)
-            .min();
+        let interval = acting.filter_map(|interface| interface.settings.audit_interval).min();
         if let Some((interval, port)) = interval.zip(self.ports.get(&gid)) {
             port.audit_between(interval / 2, interval - interval / 10, &mut self.shared);
         }
@@ -175,20 +159,12 @@ impl Agent {
 
     /// Leaves the groups outside IPoIB that a port joined for a pin that is no more.
     pub(super) fn leave_unpinned(&mut self) {
-        let joins: Vec<_> = self
-            .shared
-            .direct_joins
-            .iter()
-            .map(|(key, state)| (*key, *state))
-            .collect();
+        let joins: Vec<_> =
+            self.shared.direct_joins.iter().map(|(key, state)| (*key, *state)).collect();
         for ((gid, mgid), state) in joins {
-            let mut interfaces = self
-                .interfaces
-                .values()
-                .filter(|interface| interface.link.port == gid);
-            let may_leave = interfaces
-                .clone()
-                .any(|interface| interface.acts(&self.shared));
+            let mut interfaces =
+                self.interfaces.values().filter(|interface| interface.link.port == gid);
+            let may_leave = interfaces.clone().any(|interface| interface.acts(&self.shared));
             if may_leave
                 && !interfaces.any(|interface| interface.needs(mgid))
                 && let Some(port) = self.ports.get_mut(&gid)

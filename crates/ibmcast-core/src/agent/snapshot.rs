@@ -23,10 +23,7 @@ impl Agent {
     /// A snapshot with no groups yet.
     pub fn begin_status(&self) -> StatusDraft {
         let interfaces = self.interfaces.iter().filter_map(|(index, interface)| {
-            Some((
-                *index,
-                interface.status(self.ports.get(&interface.link.port)?),
-            ))
+            Some((*index, interface.status(self.ports.get(&interface.link.port)?)))
         });
         let (indexes, interfaces): (Vec<_>, _) = interfaces.unzip();
         let status = Status {
@@ -49,10 +46,7 @@ impl Agent {
         mut details: impl FnMut(IfIndex, Destination) -> FlowDetails,
     ) -> bool {
         if let Some(&(position, index)) = draft.remaining.last() {
-            let both = self
-                .interfaces
-                .get(&index)
-                .zip(draft.status.interfaces.get_mut(position));
+            let both = self.interfaces.get(&index).zip(draft.status.interfaces.get_mut(position));
             draft.cursor = both.and_then(|(interface, status)| {
                 interface.extend_status(status, draft.cursor, &mut details)
             });
@@ -65,9 +59,7 @@ impl Agent {
 
     /// Whether the core keeps a flow to `destination`.
     pub fn tracks(&self, index: IfIndex, destination: Destination) -> bool {
-        self.interfaces
-            .get(&index)
-            .is_some_and(|interface| interface.tracks(destination))
+        self.interfaces.get(&index).is_some_and(|interface| interface.tracks(destination))
     }
 
     /// What is missing before every gate is attached and every pin held.
@@ -105,10 +97,7 @@ fn port_status(port: &Port) -> PortStatus {
     let problems = [
         (!port.state.active, Cause::PortDown),
         (port.scheduler.is_silent(), Cause::SaSilent),
-        (
-            port.sendonly_supported == Some(false),
-            Cause::NoSendonlyJoins,
-        ),
+        (port.sendonly_supported == Some(false), Cause::NoSendonlyJoins),
     ];
     PortStatus {
         name: port.state.name.clone(),

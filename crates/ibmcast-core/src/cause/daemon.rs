@@ -73,23 +73,13 @@ pub enum Cause {
 }
 
 fn apply_or_remove(pkey: PKey, differences: &[Difference]) -> String {
-    let flags: Vec<_> = differences
-        .iter()
-        .filter_map(|d| d.partitions_flag.as_deref())
-        .collect();
+    let flags: Vec<_> = differences.iter().filter_map(|d| d.partitions_flag.as_deref()).collect();
     if flags.is_empty() {
         return "remove the setting: partitions.conf has no flag for it".into();
     }
     let qos = differences.iter().any(|d| d.setting == "sl");
-    let qos = if qos {
-        " with `qos TRUE` in opensm.conf"
-    } else {
-        ""
-    };
-    format!(
-        "{}{qos}, or remove the setting",
-        change_flags(pkey, flags.join(", "))
-    )
+    let qos = if qos { " with `qos TRUE` in opensm.conf" } else { "" };
+    format!("{}{qos}, or remove the setting", change_flags(pkey, flags.join(", ")))
 }
 
 const COMPARE_WITH_LINK: &str =
@@ -98,10 +88,7 @@ const COMPARE_WITH_LINK: &str =
 impl Cause {
     /// A refusal that only a change at the SA can end.
     pub(crate) fn is_lasting_refusal(&self) -> bool {
-        matches!(
-            self,
-            Self::NoListener | Self::NoListenerByRule | Self::ReserveReached(_)
-        )
+        matches!(self, Self::NoListener | Self::NoListenerByRule | Self::ReserveReached(_))
     }
 
     /// The cause's stable code, and the cause and its fix in words.

@@ -201,8 +201,7 @@ fn define_group(group: Option<Mgid>) -> String {
     };
     let pin = format!(
         "on any one node run `ibmcast pin add IFACE {}`, or keep it as a [[pin]]",
-        mgid.ipv4_address()
-            .map_or_else(|| mgid.to_string(), |address| address.to_string())
+        mgid.ipv4_address().map_or_else(|| mgid.to_string(), |address| address.to_string())
     );
     if !mgid.is_ipoib() {
         return format!(
@@ -210,11 +209,7 @@ fn define_group(group: Option<Mgid>) -> String {
         );
     }
     // Without a flag after the MGID, OpenSM would read on past the end of the line.
-    let line = format!(
-        "{} : mgid={mgid}, scope={} ;",
-        partition_header(mgid.pkey()),
-        mgid.scope()
-    );
+    let line = format!("{} : mgid={mgid}, scope={} ;", partition_header(mgid.pkey()), mgid.scope());
     format!(
         "{pin}\nor {}; repeat any flags that the partition has before the colon, and TClass after the MGID",
         add_to_partitions(line)

@@ -18,10 +18,7 @@ pub enum NodeCause {
     NoAdapter,
     NoInterface,
     ModuleMissing(&'static str),
-    DeviceMissing {
-        path: String,
-        reason: String,
-    },
+    DeviceMissing { path: String, reason: String },
     DeviceForRootOnly(String),
     NotRoot,
     LibraryMissing(&'static str),
@@ -31,70 +28,23 @@ pub enum NodeCause {
     LinkDown,
     NoSm,
     SaSilent,
-    PortErrors {
-        counters: Vec<(&'static str, u64)>,
-        adapter: String,
-        port: u8,
-    },
+    PortErrors { counters: Vec<(&'static str, u64)>, adapter: String, port: u8 },
     // The partition
     InterfaceDown(String),
     PKeyUnset(String),
-    NotInPartition {
-        pkey: PKey,
-        port: Gid,
-    },
-    LimitedMember {
-        pkey: PKey,
-        port: Gid,
-    },
-    LinkTooSlow {
-        group: Mgid,
-        port: Rate,
-        needed: Rate,
-    },
-    MtuTooSmall {
-        group: Mgid,
-        port: Mtu,
-        needed: Mtu,
-    },
-    SuboptimalRate {
-        pkey: Option<PKey>,
-        port: Rate,
-        group: Rate,
-    },
+    NotInPartition { pkey: PKey, port: Gid },
+    LimitedMember { pkey: PKey, port: Gid },
+    LinkTooSlow { group: Mgid, port: Rate, needed: Rate },
+    MtuTooSmall { group: Mgid, port: Mtu, needed: Mtu },
+    SuboptimalRate { pkey: Option<PKey>, port: Rate, group: Rate },
     NoCarrier(String),
-    ConnectedMode {
-        interface: String,
-        mtu: u32,
-        limit: u32,
-        failed_sends: u64,
-    },
+    ConnectedMode { interface: String, mtu: u32, limit: u32, failed_sends: u64 },
     // Memberships
-    StalePKey {
-        interface: String,
-        group: Mgid,
-        pkey: PKey,
-    },
-    NotListed {
-        interface: String,
-        address: IpAddr,
-    },
-    MembershipLost {
-        interface: String,
-        group: Mgid,
-    },
-    MlidsLow {
-        used: usize,
-        capacity: u16,
-        reserve: Percent,
-        receivers: usize,
-        senders: usize,
-    },
-    MlidsExhausted {
-        capacity: u16,
-        receivers: usize,
-        senders: usize,
-    },
+    StalePKey { interface: String, group: Mgid, pkey: PKey },
+    NotListed { interface: String, address: IpAddr },
+    MembershipLost { interface: String, group: Mgid },
+    MlidsLow { used: usize, capacity: u16, reserve: Percent, receivers: usize, senders: usize },
+    MlidsExhausted { capacity: u16, receivers: usize, senders: usize },
     // Settings
     PinNotHeld(Mgid),
     PinWithoutInterface(String),
@@ -106,10 +56,7 @@ fn quoted(word: &str) -> String {
 }
 
 fn rejoin(interface: &str) -> String {
-    format!(
-        "`ip link set {0} down && ip link set {0} up`",
-        quoted(interface)
-    )
+    format!("`ip link set {0} down && ip link set {0} up`", quoted(interface))
 }
 
 fn add_full_member(pkey: PKey, port: Gid) -> String {
@@ -125,20 +72,16 @@ impl NodeCause {
         rate: Option<Rate>,
         mtu: Option<Mtu>,
     ) -> Vec<Self> {
-        let slow = rate
-            .filter(|rate| *rate < needed.rate)
-            .map(|port| Self::LinkTooSlow {
-                group,
-                port,
-                needed: needed.rate,
-            });
-        let small = mtu
-            .filter(|mtu| *mtu < needed.mtu)
-            .map(|port| Self::MtuTooSmall {
-                group,
-                port,
-                needed: needed.mtu,
-            });
+        let slow = rate.filter(|rate| *rate < needed.rate).map(|port| Self::LinkTooSlow {
+            group,
+            port,
+            needed: needed.rate,
+        });
+        let small = mtu.filter(|mtu| *mtu < needed.mtu).map(|port| Self::MtuTooSmall {
+            group,
+            port,
+            needed: needed.mtu,
+        });
         slow.into_iter().chain(small).collect()
     }
 

@@ -24,23 +24,10 @@ pub enum Lint {
     Empty,
     LongLine(usize),
     // Flags and members
-    SpaceSeparated {
-        flag: String,
-        value: String,
-    },
-    UnknownFlag {
-        flag: String,
-        meant: Option<&'static str>,
-    },
-    BadValue {
-        flag: &'static str,
-        value: String,
-        valid: &'static str,
-    },
-    Octal {
-        written: String,
-        read: u64,
-    },
+    SpaceSeparated { flag: String, value: String },
+    UnknownFlag { flag: String, meant: Option<&'static str> },
+    BadValue { flag: &'static str, value: String, valid: &'static str },
+    Octal { written: String, read: u64 },
     RateIsACode(Rate),
     StrayFlag(String),
     UnknownMembership(String),
@@ -49,17 +36,11 @@ pub enum Lint {
     HeaderScope,
     // Groups
     BadMgid(String),
-    ForeignPKey {
-        mgid: Mgid,
-        pkey: PKey,
-    },
+    ForeignPKey { mgid: Mgid, pkey: PKey },
     RateOrMtuDiffers(Mgid),
     InvalidRateOrMtu(Mgid),
     ReservedMgid(Mgid),
-    ScopeReplaced {
-        written: Mgid,
-        created: Mgid,
-    },
+    ScopeReplaced { written: Mgid, created: Mgid },
     GroupWithoutBroadcast(Mgid),
     Unjoinable(Mgid, Vec<Difference>),
     Redefined(Mgid, Vec<Difference>),

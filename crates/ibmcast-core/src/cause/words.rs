@@ -9,21 +9,13 @@ use crate::status::Explanation;
 
 impl Severity {
     pub(super) fn says(self, code: &str, text: impl Into<String>) -> Explanation {
-        Explanation {
-            code: code.to_owned(),
-            severity: self,
-            text: text.into(),
-            fix: None,
-        }
+        Explanation { code: code.to_owned(), severity: self, text: text.into(), fix: None }
     }
 }
 
 impl Explanation {
     pub(super) fn fixed_by(self, fix: impl Into<String>) -> Self {
-        Self {
-            fix: Some(fix.into()),
-            ..self
-        }
+        Self { fix: Some(fix.into()), ..self }
     }
 }
 
@@ -74,9 +66,8 @@ pub fn partition_header(pkey: PKey) -> String {
 
 /// `sl is 0, not 3; ...`
 pub(super) fn contrast(differences: &[Difference]) -> String {
-    let each = differences
-        .iter()
-        .map(|d| format!("{} is {}, not {}", d.setting, d.actual, d.configured));
+    let each =
+        differences.iter().map(|d| format!("{} is {}, not {}", d.setting, d.actual, d.configured));
     each.collect::<Vec<_>>().join("; ")
 }
 
@@ -86,18 +77,12 @@ pub(super) fn add_to_partitions(line: impl Display) -> String {
 
 /// A group keeps its values for as long as it has members, so SIGHUP is not enough.
 pub(super) fn change_flags(pkey: PKey, flags: impl Display) -> String {
-    format!(
-        "in partitions.conf give {} `{flags}`, and restart OpenSM",
-        partition_name(pkey)
-    )
+    format!("in partitions.conf give {} `{flags}`, and restart OpenSM", partition_name(pkey))
 }
 
 pub(super) fn add_ipoib_flag(pkey: PKey) -> String {
     let line = format!("{}, ipoib : ;", partition_header(pkey));
-    format!(
-        "{}, or set create_broadcast_group = 1",
-        add_to_partitions(line)
-    )
+    format!("{}, or set create_broadcast_group = 1", add_to_partitions(line))
 }
 
 pub(super) const FREE_MLIDS: &str = "find what fills the table with `saquery -g` and stop it; `consolidate_ipv6_snm_req TRUE` in opensm.conf frees one MLID per host";

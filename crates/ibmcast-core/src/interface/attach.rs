@@ -77,9 +77,8 @@ impl Interface {
             && !self.link.carrier
         {
             let (rate, mtu) = (cx.port.state.rate, Some(cx.port.state.mtu));
-            if let Some(shortfall) = NodeCause::shortfalls(self.link.broadcast, &needed, rate, mtu)
-                .into_iter()
-                .next()
+            if let Some(shortfall) =
+                NodeCause::shortfalls(self.link.broadcast, &needed, rate, mtu).into_iter().next()
             {
                 self.set_obstacle(Cause::Node(shortfall), cx);
             }
@@ -126,28 +125,15 @@ impl Interface {
         let obstacle = match (request, reply) {
             (_, Reply::Group(record)) => {
                 if matches!(request, Request::Join { .. }) {
-                    self.report(
-                        Subject::Place,
-                        Cause::BroadcastCreated(record.attributes),
-                        cx,
-                    );
+                    self.report(Subject::Place, Cause::BroadcastCreated(record.attributes), cx);
                 }
                 return self.on_confirmed(record.attributes, cx);
             }
             (Request::Group(mgid), Reply::Refused(SaStatus::NO_RECORDS)) if may_create => {
                 // The full bit is the one that the driver is about to take, and will give back.
-                let attributes = self
-                    .settings
-                    .attributes
-                    .over(GroupAttributes::IPOIB_DEFAULT);
+                let attributes = self.settings.attributes.over(GroupAttributes::IPOIB_DEFAULT);
                 let (pkey, state) = (mgid.pkey(), JoinState::FULL);
-                let join = Request::Join {
-                    mgid,
-                    pkey,
-                    state,
-                    attributes,
-                    mlid: None,
-                };
+                let join = Request::Join { mgid, pkey, state, attributes, mlid: None };
                 return self.ask_about_broadcast(join, cx);
             }
             (Request::Group(mgid), _) => Some(Cause::NoBroadcastGroup(mgid.pkey())),
@@ -224,20 +210,15 @@ impl Interface {
         if !self.is_ready(cx) {
             return;
         }
-        let [earliest, latest] = if cx.port.resets > 0 {
-            SPREAD_AFTER_RESET
-        } else {
-            SPREAD_AFTER_START
-        };
+        let [earliest, latest] =
+            if cx.port.resets > 0 { SPREAD_AFTER_RESET } else { SPREAD_AFTER_START };
         for destination in self.destinations() {
             match self.verdict(destination) {
                 Some(Verdict::Waiting) => self.decide(destination, cx),
                 Some(Verdict::Deferred) => {
                     // By then the driver has joined for a running flow, and the hold costs nothing.
                     let at = cx.shared.between(earliest, latest);
-                    cx.shared
-                        .timers
-                        .set(self.timer(InterfaceTimer::Decide(destination)), at);
+                    cx.shared.timers.set(self.timer(InterfaceTimer::Decide(destination)), at);
                 }
                 _ => {}
             }
@@ -277,24 +258,15 @@ impl Interface {
         self.detach(cx);
         let urgent = !self.settings.pins.is_empty()
             || self.settings.create_broadcast_group
-            || self
-                .flows
-                .values()
-                .any(|flow| flow.verdict() == Verdict::Waiting);
-        let [earliest, latest] = if urgent {
-            PINS_AFTER_RESET
-        } else {
-            REST_AFTER_RESET
-        };
+            || self.flows.values().any(|flow| flow.verdict() == Verdict::Waiting);
+        let [earliest, latest] = if urgent { PINS_AFTER_RESET } else { REST_AFTER_RESET };
         let at = cx.shared.between(earliest, latest);
         cx.shared.timers.set(self.timer(InterfaceTimer::Attach), at);
         // The listeners have yet to rejoin, so asking about closed flows can wait too.
         let [earliest, latest] = REST_AFTER_RESET;
         for destination in self.destinations() {
-            let flow = self
-                .flows
-                .get(&destination)
-                .filter(|flow| flow.verdict() == Verdict::Refused);
+            let flow =
+                self.flows.get(&destination).filter(|flow| flow.verdict() == Verdict::Refused);
             if flow.is_some_and(|flow| flow.cause.as_ref().is_some_and(Cause::is_lasting_refusal)) {
                 let until = cx.shared.between(earliest, latest);
                 self.close(destination, until, cx);

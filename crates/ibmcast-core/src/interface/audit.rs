@@ -27,16 +27,9 @@ impl Interface {
             };
             let listed_as = table.and_then(|table| table.get(&mgid)).copied();
             let in_order = listed_as.is_some() && listed_as == group.mlid;
-            let backing_off = cx
-                .shared
-                .timers
-                .is_set(self.timer(InterfaceTimer::Check(mgid)));
+            let backing_off = cx.shared.timers.is_set(self.timer(InterfaceTimer::Check(mgid)));
             let member = group.receiver || group.held_since().is_some();
-            let worth_checking = if in_order {
-                group.fault.is_some()
-            } else {
-                !backing_off
-            };
+            let worth_checking = if in_order { group.fault.is_some() } else { !backing_off };
             if member && worth_checking {
                 self.suspect(mgid, listed_as, cx);
             }
@@ -48,18 +41,11 @@ impl Interface {
         if !self.is_ready(cx) {
             return;
         }
-        let unused = self
-            .released
-            .extract_if(.., |mgid| !self.groups.contains_key(mgid));
-        let listed: Vec<_> = unused
-            .filter(|mgid| table.is_some_and(|table| table.contains_key(mgid)))
-            .collect();
+        let unused = self.released.extract_if(.., |mgid| !self.groups.contains_key(mgid));
+        let listed: Vec<_> =
+            unused.filter(|mgid| table.is_some_and(|table| table.contains_key(mgid))).collect();
         for mgid in listed {
-            let group = Group {
-                doubtful: true,
-                swept: true,
-                ..Group::default()
-            };
+            let group = Group { doubtful: true, swept: true, ..Group::default() };
             self.groups.insert(mgid, group);
             self.reconcile(mgid, cx);
         }
@@ -68,10 +54,8 @@ impl Interface {
     /// Starts a check of one membership.
     pub(crate) fn suspect(&mut self, mgid: Mgid, listed_as: Option<Mlid>, cx: &mut Context<'_>) {
         let possible = self.is_ready(cx) && self.acts(cx.shared);
-        if let Some(group) = self
-            .groups
-            .get_mut(&mgid)
-            .filter(|group| possible && group.check.is_none())
+        if let Some(group) =
+            self.groups.get_mut(&mgid).filter(|group| possible && group.check.is_none())
         {
             group.check = Some(Check::Pending { listed_as });
             self.reconcile(mgid, cx);
@@ -92,13 +76,7 @@ impl Interface {
             return;
         };
         match (group.hold, wanted) {
-            (
-                Some(Hold {
-                    means,
-                    stage: Stage::Held { .. },
-                }),
-                _,
-            ) if Some(means) == wanted => {}
+            (Some(Hold { means, stage: Stage::Held { .. } }), _) if Some(means) == wanted => {}
             (None, None) if group.receiver => group.mlid = group.mlid.or(listed_as),
             (_, None) => {
                 group.check = None;
@@ -137,9 +115,7 @@ impl Interface {
         };
         let kernel = group.mlid;
         let moved = |sa: Mlid| {
-            kernel
-                .filter(|kernel| *kernel != sa)
-                .map(|kernel| Cause::Moved { kernel, sa })
+            kernel.filter(|kernel| *kernel != sa).map(|kernel| Cause::Moved { kernel, sa })
         };
         let fault = match (group.check, request, reply) {
             (Some(Check::Membership), Request::Membership(_), Reply::Group(record)) => {
@@ -200,30 +176,18 @@ impl Interface {
         };
         let leaving = cx.port.scheduler.has(Job::Release(self.link.index, mgid));
         let state = match group.hold {
-            Some(Hold {
-                means: Means::Direct(_),
-                ..
-            }) => {
+            Some(Hold { means: Means::Direct(_), .. }) => {
                 self.set_hold(mgid, None, cx);
                 None
             }
-            Some(Hold {
-                means,
-                stage: Stage::Held { .. },
-            }) if !leaving => Some(means.join_state()),
+            Some(Hold { means, stage: Stage::Held { .. } }) if !leaving => Some(means.join_state()),
             None if group.receiver && !self.may_use_rdma_cm() => Some(JoinState::FULL),
             _ => None,
         };
         let mlid = self.groups.get(&mgid).and_then(|group| group.mlid);
         match state.zip(self.inherited()).filter(|_| self.acts(cx.shared)) {
             Some((state, attributes)) => {
-                let join = Request::Join {
-                    mgid,
-                    pkey: mgid.pkey(),
-                    state,
-                    attributes,
-                    mlid,
-                };
+                let join = Request::Join { mgid, pkey: mgid.pkey(), state, attributes, mlid };
                 self.continue_check(mgid, Check::Repair(join), join, cx);
             }
             None => self.finish_check(mgid, None, cx),
@@ -238,9 +202,7 @@ impl Interface {
         group.check = None;
         match fault {
             Some(fault) => {
-                let retry = cx
-                    .shared
-                    .within(group.check_retry.next(FIRST_RETRY, LONGEST_RETRY));
+                let retry = cx.shared.within(group.check_retry.next(FIRST_RETRY, LONGEST_RETRY));
                 cx.shared.timers.set(timer, retry);
                 self.set_fault(mgid, fault, cx);
             }
@@ -267,9 +229,7 @@ impl Interface {
     }
 
     pub(super) fn cancel_check(&mut self, mgid: Mgid, cx: &mut Context<'_>) {
-        cx.shared
-            .timers
-            .stop(self.timer(InterfaceTimer::Check(mgid)));
+        cx.shared.timers.stop(self.timer(InterfaceTimer::Check(mgid)));
         let Some(group) = self.groups.get_mut(&mgid) else {
             return;
         };

@@ -76,9 +76,7 @@ impl Interface {
             cx.port.ask(Lane::User(user), Request::Group(mgid));
             if user == Uid::SOLICITATIONS {
                 let timer = self.timer(InterfaceTimer::Decide(destination));
-                cx.shared
-                    .timers
-                    .set(timer, cx.shared.now + SOLICITATION_LIFE);
+                cx.shared.timers.set(timer, cx.shared.now + SOLICITATION_LIFE);
             }
         }
     }
@@ -101,14 +99,9 @@ impl Interface {
                 let mgid = Mgid::for_address(destination.address, self.link.broadcast);
                 self.refuse(destination, Cause::NoNeighbour, cx);
                 if self.flows_at(mgid, Verdict::Asking).is_empty()
-                    && self
-                        .groups
-                        .get(&mgid)
-                        .is_none_or(|group| group.check.is_none())
+                    && self.groups.get(&mgid).is_none_or(|group| group.check.is_none())
                 {
-                    cx.port
-                        .scheduler
-                        .finish(Job::Ask(Request::Group(mgid)), cx.shared);
+                    cx.port.scheduler.finish(Job::Ask(Request::Group(mgid)), cx.shared);
                 }
             }
             _ => {}
@@ -135,10 +128,8 @@ impl Interface {
         record: &GroupRecord,
         cx: &mut Context<'_>,
     ) {
-        let refused_before = self
-            .groups
-            .get(&record.mgid)
-            .is_some_and(|group| group.hold_retry.failures() > 0);
+        let refused_before =
+            self.groups.get(&record.mgid).is_some_and(|group| group.hold_retry.failures() > 0);
         // Only the SA can say that a join fails; the values then tell why, and spare it another.
         match self.unjoinable(record).filter(|_| refused_before) {
             Some(cause) => self.refuse(destination, cause, cx),
@@ -179,10 +170,7 @@ impl Interface {
         let Some(flow) = self.flows.get(&destination) else {
             return;
         };
-        if let Some(group) = self
-            .groups
-            .get_mut(&flow.mgid)
-            .filter(|group| group.creator.is_none())
+        if let Some(group) = self.groups.get_mut(&flow.mgid).filter(|group| group.creator.is_none())
         {
             group.creator = Some(flow.sender);
             self.created.add(flow.sender, 1);
@@ -193,17 +181,13 @@ impl Interface {
         let Some(mgid) = self.flows.get(&destination).map(|flow| flow.mgid) else {
             return;
         };
-        if cx
-            .shared
-            .timers
-            .is_set(self.timer(InterfaceTimer::Hold(mgid)))
+        if cx.shared.timers.is_set(self.timer(InterfaceTimer::Hold(mgid)))
             && let Some(group) = self.groups.get(&mgid).filter(|group| group.hold.is_none())
         {
             // The last join failed. With a sender waiting, the next is not put off for long.
-            cx.shared.timers.hasten(
-                self.timer(InterfaceTimer::Hold(mgid)),
-                cx.shared.now + LONGEST_RETRY,
-            );
+            cx.shared
+                .timers
+                .hasten(self.timer(InterfaceTimer::Hold(mgid)), cx.shared.now + LONGEST_RETRY);
             return match group.doubtful {
                 true => self.defer(destination, cx),
                 false => self.refuse(destination, Cause::JoinRefused, cx),

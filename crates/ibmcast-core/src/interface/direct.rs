@@ -20,30 +20,16 @@ impl Interface {
         let Some(group) = self.groups.get_mut(&mgid) else {
             return;
         };
-        let Some(Hold {
-            means: Means::Direct(state),
-            stage,
-        }) = group.hold
-        else {
+        let Some(Hold { means: Means::Direct(state), stage }) = group.hold else {
             return;
         };
         if stage != Stage::Asking(request) {
             return;
         }
-        let chosen = group
-            .pin
-            .as_ref()
-            .map(|pin| pin.attributes)
-            .unwrap_or_default();
+        let chosen = group.pin.as_ref().map(|pin| pin.attributes).unwrap_or_default();
         let chosen = chosen.or(self.settings.attributes);
         let pkey = self.link.broadcast.pkey();
-        let join = |attributes| Request::Join {
-            mgid,
-            pkey,
-            state,
-            attributes,
-            mlid: None,
-        };
+        let join = |attributes| Request::Join { mgid, pkey, state, attributes, mlid: None };
         let next = match (request, reply) {
             (Request::Group(_), Reply::Group(record)) => {
                 group.found_with = Some(record.attributes);
@@ -78,18 +64,13 @@ impl Interface {
         cx.port.ask(Lane::Agent, next);
         self.set_hold(
             mgid,
-            Some(Hold {
-                means: Means::Direct(state),
-                stage: Stage::Asking(next),
-            }),
+            Some(Hold { means: Means::Direct(state), stage: Stage::Asking(next) }),
             cx,
         );
     }
 
     /// Whether a pin still needs the group, or its join is still on the way.
     pub(crate) fn needs(&self, mgid: Mgid) -> bool {
-        self.groups
-            .get(&mgid)
-            .is_some_and(|group| group.pin.is_some() || group.hold.is_some())
+        self.groups.get(&mgid).is_some_and(|group| group.pin.is_some() || group.hold.is_some())
     }
 }

@@ -12,10 +12,7 @@ impl Interface {
     /// How long the flow may be idle before its next step towards being forgotten.
     fn idle_limit(&self, flow: &Flow, cx: &Context<'_>) -> Duration {
         let timeout = self.settings.sendonly_idle_timeout;
-        let faulty = self
-            .groups
-            .get(&flow.mgid)
-            .is_some_and(|group| group.fault.is_some());
+        let faulty = self.groups.get(&flow.mgid).is_some_and(|group| group.fault.is_some());
         let spraying = cx.shared.tracked_flows.of(flow.sender) > TRACKED_FLOWS / 16;
         match flow.verdict() {
             Verdict::Idle if flow.reached_driver => DRIVER_IDLE_MAX,
@@ -35,9 +32,7 @@ impl Interface {
         };
         let limit = self.idle_limit(flow, cx);
         let at = cx.shared.coarse(flow.last_packet + limit, limit / 10);
-        cx.shared
-            .timers
-            .hasten(self.timer(InterfaceTimer::Expire(destination)), at);
+        cx.shared.timers.hasten(self.timer(InterfaceTimer::Expire(destination)), at);
     }
 
     /// The idle limits have shrunk.
@@ -57,9 +52,7 @@ impl Interface {
         let Some(flow) = self.flows.get_mut(&destination) else {
             return;
         };
-        flow.last_packet = flow
-            .last_packet
-            .max(reading.last_packet.unwrap_or(flow.last_packet));
+        flow.last_packet = flow.last_packet.max(reading.last_packet.unwrap_or(flow.last_packet));
         let Some(flow) = self.flows.get(&destination) else {
             return;
         };
@@ -80,11 +73,7 @@ impl Interface {
                 .get(&mgid)
                 .is_some_and(|group| group.pin.is_none() && group.hold.is_some());
             if ends_hold {
-                let subject = Subject::Flow {
-                    interface: self.link.index,
-                    destination,
-                    sender,
-                };
+                let subject = Subject::Flow { interface: self.link.index, destination, sender };
                 self.report(subject, Cause::Expired, cx);
             }
             self.rearm(destination, cx);
@@ -100,12 +89,8 @@ impl Interface {
             return;
         };
         cx.shared.tracked_flows.remove(flow.sender, 1);
-        cx.shared
-            .timers
-            .stop(self.timer(InterfaceTimer::Proceed(destination)));
-        cx.shared
-            .timers
-            .stop(self.timer(InterfaceTimer::Expire(destination)));
+        cx.shared.timers.stop(self.timer(InterfaceTimer::Proceed(destination)));
+        cx.shared.timers.stop(self.timer(InterfaceTimer::Expire(destination)));
         if let Some(group) = self.groups.get_mut(&flow.mgid) {
             group.flows.retain(|other| *other != destination);
         }

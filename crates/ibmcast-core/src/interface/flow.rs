@@ -123,8 +123,6 @@ impl Flow {
 
     /// The last packet that is no longer with us.
     pub(super) fn replayed(&self) -> Sequence {
-        self.kept
-            .front()
-            .map_or(self.latest, |next| next.sequence.previous())
+        self.kept.front().map_or(self.latest, |next| next.sequence.previous())
     }
 }

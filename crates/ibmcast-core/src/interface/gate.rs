@@ -56,9 +56,7 @@ impl Interface {
     fn put_off_gate(&mut self, delay: Duration, cx: &mut Context<'_>) {
         let deadline = cx.shared.now + delay;
         self.gate_deadline = Some(deadline);
-        cx.shared
-            .timers
-            .set(self.timer(InterfaceTimer::GateMode), deadline);
+        cx.shared.timers.set(self.timer(InterfaceTimer::GateMode), deadline);
     }
 
     fn switch_gate(&mut self, mode: GateMode, cx: &mut Context<'_>) {
@@ -88,9 +86,7 @@ impl Interface {
         self.gate_fault = Some(fault);
         self.switch_gate(GateMode::Absent, cx);
         let retry = cx.shared.now + RETRY_AFTER_FAULT;
-        cx.shared
-            .timers
-            .set(self.timer(InterfaceTimer::GateMode), retry);
+        cx.shared.timers.set(self.timer(InterfaceTimer::GateMode), retry);
     }
 
     pub(super) fn on_gate_timer(&mut self, cx: &mut Context<'_>) {

@@ -34,10 +34,7 @@ impl Interface {
         }
         let sends = pin.is_some()
             || group.flows.iter().any(|flow| {
-                matches!(
-                    self.verdict(*flow),
-                    Some(Verdict::Joining | Verdict::Allowed)
-                )
+                matches!(self.verdict(*flow), Some(Verdict::Joining | Verdict::Allowed))
             });
         let rdma_cm = self.may_use_rdma_cm();
         if pin == Some(Join::Full) || (sends && !sendonly_supported) || (pin.is_some() && !rdma_cm)
@@ -76,9 +73,7 @@ impl Interface {
                     }
                 }
                 if hold.stage == Stage::Voided && self.is_ready(cx) {
-                    cx.port
-                        .scheduler
-                        .submit(self.lane(mgid), Job::Hold(self.link.index, mgid));
+                    cx.port.scheduler.submit(self.lane(mgid), Job::Hold(self.link.index, mgid));
                 }
             }
             Some(hold) => {
@@ -87,10 +82,7 @@ impl Interface {
                 }
             }
             None => {
-                let backing_off = cx
-                    .shared
-                    .timers
-                    .is_set(self.timer(InterfaceTimer::Hold(mgid)));
+                let backing_off = cx.shared.timers.is_set(self.timer(InterfaceTimer::Hold(mgid)));
                 if let Some(means) = wanted.filter(|_| self.is_ready(cx) && !backing_off) {
                     self.take(mgid, means, cx);
                 }
@@ -125,10 +117,7 @@ impl Interface {
 
     fn take(&mut self, mgid: Mgid, means: Means, cx: &mut Context<'_>) {
         let lane = self.lane(mgid);
-        let departing = self
-            .departures
-            .get(&mgid)
-            .is_some_and(|until| cx.shared.now < *until);
+        let departing = self.departures.get(&mgid).is_some_and(|until| cx.shared.now < *until);
         let Some(group) = self.groups.get_mut(&mgid) else {
             return;
         };
@@ -136,16 +125,12 @@ impl Interface {
             // If our bit were set before the driver's is cleared, OpenSM would lose the port. The answer
             // to any question shows that the driver's own join, which its leave waits for, is over.
             Means::Counted(JoinState::SEND_ONLY) if departing => {
-                group
-                    .check
-                    .get_or_insert(Check::Pending { listed_as: None });
+                group.check.get_or_insert(Check::Pending { listed_as: None });
                 cx.port.ask(lane, Request::Membership(mgid));
                 Stage::Asking(Request::Membership(mgid))
             }
             Means::Counted(_) | Means::Listed => {
-                cx.port
-                    .scheduler
-                    .submit(lane, Job::Hold(self.link.index, mgid));
+                cx.port.scheduler.submit(lane, Job::Hold(self.link.index, mgid));
                 Stage::Queued
             }
             Means::Direct(_) => {
@@ -175,9 +160,7 @@ impl Interface {
                 return false;
             }
             (Means::Direct(_), _) | (_, Stage::Asking(_) | Stage::Pausing) => {
-                cx.shared
-                    .timers
-                    .stop(self.timer(InterfaceTimer::Hold(mgid)));
+                cx.shared.timers.stop(self.timer(InterfaceTimer::Hold(mgid)));
             }
             _ if matches!(group.check, Some(Check::Repair(_))) => return false,
             (Means::Counted(JoinState::SEND_ONLY), _) if group.receiver => {
@@ -185,9 +168,7 @@ impl Interface {
                 return false;
             }
             _ => {
-                cx.port
-                    .scheduler
-                    .submit(self.lane(mgid), Job::Release(index, mgid));
+                cx.port.scheduler.submit(self.lane(mgid), Job::Release(index, mgid));
                 return false;
             }
         }
@@ -198,9 +179,7 @@ impl Interface {
     /// Leaves for a receiver's sake. That cannot wait its turn or for a silent SA, since the receiver
     /// may go at any moment; and it is the very leave that the driver alone would send.
     fn give_way(&mut self, mgid: Mgid, cx: &mut Context<'_>) {
-        cx.port
-            .scheduler
-            .jump_queue(Job::Release(self.link.index, mgid), cx.shared);
+        cx.port.scheduler.jump_queue(Job::Release(self.link.index, mgid), cx.shared);
         self.start_release(mgid, cx);
     }
 
@@ -228,9 +207,7 @@ impl Interface {
     }
 
     pub(super) fn let_go(&mut self, mgid: Mgid, means: Means, cx: &mut Context<'_>) {
-        cx.port
-            .scheduler
-            .finish(Job::Hold(self.link.index, mgid), cx.shared);
+        cx.port.scheduler.finish(Job::Hold(self.link.index, mgid), cx.shared);
         self.act(InterfaceAction::Release(mgid), cx);
         if means == Means::Listed {
             self.note_departure(mgid, cx);
@@ -262,17 +239,11 @@ impl Interface {
         }
         let member = in_use || group.receiver || group.hold.is_some();
         let was_member = std::mem::replace(&mut group.counted_as_member, member);
-        cx.port
-            .crowding
-            .recount(usize::from(was_member), usize::from(member));
+        cx.port.crowding.recount(usize::from(was_member), usize::from(member));
         if group.is_unused() {
             self.groups.remove(&mgid);
-            cx.shared
-                .timers
-                .stop(self.timer(InterfaceTimer::Hold(mgid)));
-            cx.shared
-                .timers
-                .stop(self.timer(InterfaceTimer::Check(mgid)));
+            cx.shared.timers.stop(self.timer(InterfaceTimer::Hold(mgid)));
+            cx.shared.timers.stop(self.timer(InterfaceTimer::Check(mgid)));
         }
     }
 }

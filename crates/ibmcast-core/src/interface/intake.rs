@@ -53,10 +53,7 @@ impl Interface {
         if changes_hands {
             flow.hand_to(sender, cx.shared);
         }
-        let kept = cx
-            .shared
-            .kept_bytes
-            .has_room(sender, weight(&packet), KEPT_BYTES);
+        let kept = cx.shared.kept_bytes.has_room(sender, weight(&packet), KEPT_BYTES);
         if kept {
             flow.counts.kept += 1;
             self.counts.packets.kept += 1;
@@ -78,10 +75,7 @@ impl Interface {
         let Some(flow) = self.flows.get(&destination) else {
             return;
         };
-        for job in [
-            Job::Ask(Request::Group(flow.mgid)),
-            Job::Hold(self.link.index, flow.mgid),
-        ] {
+        for job in [Job::Ask(Request::Group(flow.mgid)), Job::Hold(self.link.index, flow.mgid)] {
             if cx.port.scheduler.has(job) {
                 cx.port.scheduler.submit(Lane::User(flow.sender), job);
             }
@@ -122,16 +116,9 @@ impl Interface {
             } else {
                 sender
             };
-            let aliases = self
-                .groups
-                .get(&mgid)
-                .into_iter()
-                .flat_map(|group| &group.flows);
-            let aliases = aliases.filter(|alias| {
-                self.flows
-                    .get(alias)
-                    .is_some_and(|flow| flow.sender == sender)
-            });
+            let aliases = self.groups.get(&mgid).into_iter().flat_map(|group| &group.flows);
+            let aliases = aliases
+                .filter(|alias| self.flows.get(alias).is_some_and(|flow| flow.sender == sender));
             if aliases.count() >= FLOWS_PER_GROUP
                 || !cx.shared.tracked_flows.has_room(sender, 1, TRACKED_FLOWS)
                 || cx.shared.undecided_flows.of(sender) >= UNDECIDED_FLOWS
@@ -141,8 +128,7 @@ impl Interface {
                 return None;
             }
             cx.shared.tracked_flows.add(sender, 1);
-            self.flows
-                .insert(destination, Flow::new(mgid, sender, cx.shared.now));
+            self.flows.insert(destination, Flow::new(mgid, sender, cx.shared.now));
             self.groups.entry(mgid).or_default().flows.push(destination);
         }
         self.flows.get_mut(&destination)
@@ -180,9 +166,7 @@ impl Interface {
         cx.shared.kept_bytes.remove(packet.sender, weight(&packet));
         self.kept_packets -= 1;
         if self.kept_packets == 0 && self.gate_deadline.is_some() {
-            cx.shared
-                .timers
-                .hasten(self.timer(InterfaceTimer::GateMode), cx.shared.now);
+            cx.shared.timers.hasten(self.timer(InterfaceTimer::GateMode), cx.shared.now);
         }
         Some(packet)
     }

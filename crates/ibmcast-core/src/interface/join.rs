@@ -37,9 +37,7 @@ impl Interface {
             self.act(InterfaceAction::Hold(mgid, means.join_state()), cx);
             Stage::Taking
         } else {
-            cx.port
-                .scheduler
-                .finish(Job::Hold(self.link.index, mgid), cx.shared);
+            cx.port.scheduler.finish(Job::Hold(self.link.index, mgid), cx.shared);
             self.back_off(mgid, FIRST_POLL, cx);
             Stage::Polling
         };
@@ -47,12 +45,7 @@ impl Interface {
     }
 
     pub(super) fn on_hold_timer(&mut self, mgid: Mgid, cx: &mut Context<'_>) {
-        match self
-            .groups
-            .get(&mgid)
-            .and_then(|group| group.hold)
-            .map(|hold| hold.stage)
-        {
+        match self.groups.get(&mgid).and_then(|group| group.hold).map(|hold| hold.stage) {
             Some(Stage::Polling) => cx.port.ask(self.lane(mgid), Request::Membership(mgid)),
             Some(Stage::Pausing) => {
                 self.departures.remove(&mgid);
@@ -76,18 +69,10 @@ impl Interface {
         };
         match (means, stage, reply) {
             (Means::Counted(_), Stage::Asking(_), _) => {
-                cx.shared.timers.set(
-                    self.timer(InterfaceTimer::Hold(mgid)),
-                    cx.shared.now + LEAVE_DELAY,
-                );
-                self.set_hold(
-                    mgid,
-                    Some(Hold {
-                        means,
-                        stage: Stage::Pausing,
-                    }),
-                    cx,
-                );
+                cx.shared
+                    .timers
+                    .set(self.timer(InterfaceTimer::Hold(mgid)), cx.shared.now + LEAVE_DELAY);
+                self.set_hold(mgid, Some(Hold { means, stage: Stage::Pausing }), cx);
             }
             (_, Stage::Polling, Reply::Group(record)) => self.on_held(mgid, record.mlid, cx),
             (_, Stage::Polling, _) if group.hold_retry.failures() < POLLS => {
@@ -104,44 +89,27 @@ impl Interface {
         outcome: Result<Mlid, HoldError>,
         cx: &mut Context<'_>,
     ) {
-        cx.port
-            .scheduler
-            .finish(Job::Hold(self.link.index, mgid), cx.shared);
+        cx.port.scheduler.finish(Job::Hold(self.link.index, mgid), cx.shared);
         match (self.groups.get(&mgid).and_then(|group| group.hold), outcome) {
             (_, Err(HoldError::Voided)) => self.on_reset(cx),
             (
-                Some(Hold {
-                    means: means @ Means::Counted(JoinState::SEND_ONLY),
-                    ..
-                }),
+                Some(Hold { means: means @ Means::Counted(JoinState::SEND_ONLY), .. }),
                 Err(HoldError::Unsupported),
             ) => {
                 self.let_go(mgid, means, cx);
                 cx.port.note_abilities(false, cx.shared);
                 self.on_abilities_changed(cx);
             }
-            (
-                Some(Hold {
-                    stage: Stage::Taking,
-                    ..
-                }),
-                Ok(mlid),
-            ) => self.on_held(mgid, mlid, cx),
-            (
-                Some(Hold {
-                    stage: Stage::Taking,
-                    means,
-                }),
-                Err(error),
-            ) => self.on_failed(mgid, means, error, cx),
+            (Some(Hold { stage: Stage::Taking, .. }), Ok(mlid)) => self.on_held(mgid, mlid, cx),
+            (Some(Hold { stage: Stage::Taking, means }), Err(error)) => {
+                self.on_failed(mgid, means, error, cx)
+            }
             _ => {}
         }
     }
 
     pub(super) fn on_held(&mut self, mgid: Mgid, mlid: Mlid, cx: &mut Context<'_>) {
-        cx.shared
-            .timers
-            .stop(self.timer(InterfaceTimer::Hold(mgid)));
+        cx.shared.timers.stop(self.timer(InterfaceTimer::Hold(mgid)));
         let Some(group) = self.groups.get_mut(&mgid) else {
             return;
         };
@@ -155,14 +123,8 @@ impl Interface {
             group.fault = None;
         }
         let creation = group.creation.take().zip(group.creator);
-        let (pinned, probing) = (
-            group.pin.is_some(),
-            means == Means::Counted(JoinState::FULL),
-        );
-        let stage = Stage::Held {
-            mlid,
-            since: cx.shared.now,
-        };
+        let (pinned, probing) = (group.pin.is_some(), means == Means::Counted(JoinState::FULL));
+        let stage = Stage::Held { mlid, since: cx.shared.now };
         self.set_hold(mgid, Some(Hold { means, stage }), cx);
         if pinned && !probing {
             self.report_group(mgid, Cause::PinHeld(mlid), cx);
@@ -178,9 +140,7 @@ impl Interface {
     }
 
     fn on_failed(&mut self, mgid: Mgid, means: Means, error: HoldError, cx: &mut Context<'_>) {
-        cx.port
-            .scheduler
-            .finish(Job::Release(self.link.index, mgid), cx.shared);
+        cx.port.scheduler.finish(Job::Release(self.link.index, mgid), cx.shared);
         self.let_go(mgid, means, cx);
         self.back_off(mgid, FIRST_RETRY, cx);
         if error == HoldError::Refused {
@@ -229,14 +189,8 @@ impl Interface {
                 && group.fault.is_some()
                 && group.hold_retry.failures() >= PATIENT_FAILURES;
             let delay = group.hold_retry.next(first, LONGEST_RETRY);
-            let at = cx.shared.within(if lasting {
-                RETRY_OF_LASTING_FAULT
-            } else {
-                delay
-            });
-            cx.shared
-                .timers
-                .set(self.timer(InterfaceTimer::Hold(mgid)), at);
+            let at = cx.shared.within(if lasting { RETRY_OF_LASTING_FAULT } else { delay });
+            cx.shared.timers.set(self.timer(InterfaceTimer::Hold(mgid)), at);
         }
     }
 
@@ -251,13 +205,9 @@ impl Interface {
     /// The kernel no longer has the group's hold. A listing stays, and the driver rejoins for it.
     pub(super) fn void_hold(&mut self, mgid: Mgid, cx: &mut Context<'_>) {
         let index = self.link.index;
-        cx.shared
-            .timers
-            .stop(self.timer(InterfaceTimer::Hold(mgid)));
+        cx.shared.timers.stop(self.timer(InterfaceTimer::Hold(mgid)));
         cx.port.scheduler.finish(Job::Hold(index, mgid), cx.shared);
-        cx.port
-            .scheduler
-            .finish(Job::Release(index, mgid), cx.shared);
+        cx.port.scheduler.finish(Job::Release(index, mgid), cx.shared);
         self.cancel_check(mgid, cx);
         let Some(group) = self.groups.get_mut(&mgid) else {
             return;
@@ -270,17 +220,11 @@ impl Interface {
             .is_some_and(|hold| hold.means == Means::Listed && hold.stage != Stage::Queued);
         self.set_hold(
             mgid,
-            listed.then_some(Hold {
-                means: Means::Listed,
-                stage: Stage::Voided,
-            }),
+            listed.then_some(Hold { means: Means::Listed, stage: Stage::Voided }),
             cx,
         );
-        for destination in self
-            .groups
-            .get(&mgid)
-            .map(|group| group.flows.clone())
-            .unwrap_or_default()
+        for destination in
+            self.groups.get(&mgid).map(|group| group.flows.clone()).unwrap_or_default()
         {
             match self.verdict(destination) {
                 Some(Verdict::Allowed) if !listed => {

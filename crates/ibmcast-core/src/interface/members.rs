@@ -61,11 +61,7 @@ impl Interface {
     /// If our sendonly hold stood while the receiver left, OpenSM may have dropped the port.
     pub(super) fn on_receiver_left(&mut self, address: IpAddr, cx: &mut Context<'_>) {
         let mgid = Mgid::for_address(address, self.link.broadcast);
-        if self
-            .groups
-            .get(&mgid)
-            .is_some_and(|group| !group.receiver && group.hold.is_some())
-        {
+        if self.groups.get(&mgid).is_some_and(|group| !group.receiver && group.hold.is_some()) {
             self.suspect(mgid, None, cx);
             self.audit_soon(cx);
         }
@@ -81,17 +77,14 @@ impl Interface {
     pub(super) fn apply_pins(&mut self, cx: &mut Context<'_>) {
         let mut pins: BTreeMap<Mgid, Pin> = BTreeMap::new();
         for pin in &self.settings.pins {
-            let merged = pins
-                .entry(pin.group.mgid(self.link.broadcast))
-                .or_insert_with(|| pin.clone());
+            let merged =
+                pins.entry(pin.group.mgid(self.link.broadcast)).or_insert_with(|| pin.clone());
             merged.join = merged.join.max(pin.join);
             merged.attributes = merged.attributes.or(pin.attributes);
         }
         let pinned = self.groups.iter().filter(|(_, group)| group.pin.is_some());
-        let unpinned: Vec<Mgid> = pinned
-            .map(|(mgid, _)| *mgid)
-            .filter(|mgid| !pins.contains_key(mgid))
-            .collect();
+        let unpinned: Vec<Mgid> =
+            pinned.map(|(mgid, _)| *mgid).filter(|mgid| !pins.contains_key(mgid)).collect();
         let changes = pins.into_iter().map(|(mgid, pin)| (mgid, Some(pin)));
         for (mgid, pin) in changes.chain(unpinned.into_iter().map(|mgid| (mgid, None))) {
             if self.groups.entry(mgid).or_default().pin == pin {
@@ -122,9 +115,7 @@ impl Interface {
             return;
         };
         let member = group.receiver || group.pin.is_some();
-        let held = group
-            .hold
-            .is_some_and(|hold| hold.means != Means::Counted(JoinState::FULL));
+        let held = group.hold.is_some_and(|hold| hold.means != Means::Counted(JoinState::FULL));
         for destination in group.flows.clone() {
             match self.verdict(destination) {
                 Some(Verdict::Refused) if member => self.rearm(destination, cx),

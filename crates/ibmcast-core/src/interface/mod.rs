@@ -204,21 +204,14 @@ impl Interface {
             self.forget_flow(destination, cx);
         }
         for (mgid, group) in std::mem::take(&mut self.groups) {
-            cx.port
-                .crowding
-                .recount(usize::from(group.counted_as_member), 0);
-            if group
-                .hold
-                .is_some_and(|hold| hold.means == group::Means::Listed)
-            {
+            cx.port.crowding.recount(usize::from(group.counted_as_member), 0);
+            if group.hold.is_some_and(|hold| hold.means == group::Means::Listed) {
                 self.act(InterfaceAction::Unlist(mgid), cx);
             }
         }
         self.act(InterfaceAction::SetGateMode(GateMode::Absent), cx);
         let index = self.link.index;
-        cx.shared
-            .timers
-            .stop_all(|timer| matches!(timer, Timer::Interface(of, _) if of == index));
+        cx.shared.timers.stop_all(|timer| matches!(timer, Timer::Interface(of, _) if of == index));
         self.report(Subject::Place, Cause::Gone, cx);
     }
 
@@ -231,9 +224,7 @@ impl Interface {
     }
 
     fn act(&self, action: InterfaceAction, cx: &mut Context<'_>) {
-        cx.shared
-            .actions
-            .push_back(Action::Interface(self.link.index, action));
+        cx.shared.actions.push_back(Action::Interface(self.link.index, action));
     }
 
     fn timer(&self, timer: InterfaceTimer) -> Timer {
@@ -241,26 +232,16 @@ impl Interface {
     }
 
     fn report(&self, subject: Subject, cause: Cause, cx: &mut Context<'_>) {
-        cx.shared.report(Notice {
-            place: self.link.name.clone(),
-            subject,
-            cause,
-        });
+        cx.shared.report(Notice { place: self.link.name.clone(), subject, cause });
     }
 
     /// The name that people know a group by.
     fn label(&self, mgid: Mgid) -> PinGroup {
         let group = self.groups.get(&mgid);
-        let pinned = group
-            .and_then(|group| group.pin.as_ref())
-            .map(|pin| pin.group);
-        let sent_to = group
-            .and_then(|group| group.flows.first())
-            .map(|flow| flow.address);
+        let pinned = group.and_then(|group| group.pin.as_ref()).map(|pin| pin.group);
+        let sent_to = group.and_then(|group| group.flows.first()).map(|flow| flow.address);
         let address = sent_to.or(mgid.ipv4_address().map(Into::into));
-        pinned
-            .or(address.map(PinGroup::Address))
-            .unwrap_or(PinGroup::Mgid(mgid))
+        pinned.or(address.map(PinGroup::Address)).unwrap_or(PinGroup::Mgid(mgid))
     }
 
     fn report_group(&self, mgid: Mgid, cause: Cause, cx: &mut Context<'_>) {

@@ -39,31 +39,22 @@ pub(super) struct Pressure {
 
 impl Default for Pressure {
     fn default() -> Self {
-        Self {
-            level: Level::UpTo(0),
-            next_probe: BTreeMap::new(),
-        }
+        Self { level: Level::UpTo(0), next_probe: BTreeMap::new() }
     }
 }
 
 impl Interface {
     fn share_of(&self, limit: usize, user: Uid) -> usize {
-        if self.created.of(user) <= FEW_GROUPS {
-            limit
-        } else {
-            limit - limit / KEPT_FOR_OTHERS
-        }
+        if self.created.of(user) <= FEW_GROUPS { limit } else { limit - limit / KEPT_FOR_OTHERS }
     }
 
     /// The first MLID index that `user`'s groups must not take.
     fn ceiling(&self, user: Uid, cx: &Context<'_>) -> usize {
-        self.mlid_limit(cx.port)
-            .map_or(usize::MAX, |limit| self.share_of(limit.into(), user))
+        self.mlid_limit(cx.port).map_or(usize::MAX, |limit| self.share_of(limit.into(), user))
     }
 
     pub(super) fn mlid_limit(&self, port: &Port) -> Option<u16> {
-        port.table_size
-            .map(|size| size - self.settings.mlid_reserve.of(size))
+        port.table_size.map(|size| size - self.settings.mlid_reserve.of(size))
     }
 
     pub(super) fn mlids_in_use(&self, port: &Port) -> Option<u16> {
@@ -83,11 +74,10 @@ impl Interface {
         if !self.is_within_cap(user) {
             return Some(Cause::CapReached(self.settings.max_created_groups));
         }
-        self.is_under_pressure(user, cx)
-            .then_some(match self.pressure.level {
-                Level::Full => Cause::CreationRefused,
-                Level::UpTo(_) => Cause::ReserveReached(self.settings.mlid_reserve),
-            })
+        self.is_under_pressure(user, cx).then_some(match self.pressure.level {
+            Level::Full => Cause::CreationRefused,
+            Level::UpTo(_) => Cause::ReserveReached(self.settings.mlid_reserve),
+        })
     }
 
     fn is_under_pressure(&self, user: Uid, cx: &Context<'_>) -> bool {
@@ -103,9 +93,7 @@ impl Interface {
         let due = !self.pressure.next_probe.contains_key(&user);
         let claimed = due && self.is_within_cap(user) && self.ceiling(user, cx) > 0;
         if claimed {
-            self.pressure
-                .next_probe
-                .insert(user, cx.shared.within(PROBE_INTERVAL));
+            self.pressure.next_probe.insert(user, cx.shared.within(PROBE_INTERVAL));
         }
         claimed
     }
@@ -133,30 +121,20 @@ impl Interface {
 
     pub(super) fn note_refused_creation(&mut self, user: Uid, cx: &mut Context<'_>) {
         self.pressure.level = Level::Full;
-        self.pressure
-            .next_probe
-            .insert(user, cx.shared.within(PROBE_INTERVAL));
+        self.pressure.next_probe.insert(user, cx.shared.within(PROBE_INTERVAL));
     }
 
     /// The group has an MLID of the reserve. If it is still there once we have left, it is someone
     /// else's and may be joined; so no number of nodes can use up the reserve a group each.
     pub(super) fn give_back(&mut self, mgid: Mgid, creation: Creation, cx: &mut Context<'_>) {
         for destination in self.flows_at(mgid, Verdict::Joining) {
-            if self
-                .flows
-                .get(&destination)
-                .is_some_and(|flow| flow.reached_driver)
-            {
+            if self.flows.get(&destination).is_some_and(|flow| flow.reached_driver) {
                 continue;
             }
             match creation {
                 Creation::Unasked => self.set_verdict(destination, Verdict::Asking, cx),
                 Creation::OfMissingGroup => {
-                    self.refuse(
-                        destination,
-                        Cause::ReserveReached(self.settings.mlid_reserve),
-                        cx,
-                    );
+                    self.refuse(destination, Cause::ReserveReached(self.settings.mlid_reserve), cx);
                 }
             }
         }
@@ -168,9 +146,7 @@ impl Interface {
             group.creation == Some(Creation::Unasked)
                 && group.pin.is_none()
                 && group.hold.is_some_and(|hold| hold.stage == Stage::Queued)
-                && group
-                    .creator
-                    .is_some_and(|user| self.is_under_pressure(user, cx))
+                && group.creator.is_some_and(|user| self.is_under_pressure(user, cx))
         });
         for mgid in queued.map(|(mgid, _)| *mgid).collect::<Vec<_>>() {
             for destination in self.flows_at(mgid, Verdict::Joining) {

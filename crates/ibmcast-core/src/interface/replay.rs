@@ -60,9 +60,7 @@ impl Interface {
     ) {
         if let Some(flow) = self.flows.get_mut(&destination) {
             flow.passage = passage;
-            cx.shared
-                .timers
-                .set(self.timer(InterfaceTimer::Proceed(destination)), until);
+            cx.shared.timers.set(self.timer(InterfaceTimer::Proceed(destination)), until);
         }
     }
 
@@ -75,12 +73,7 @@ impl Interface {
     }
 
     fn lead(&mut self, destination: Destination, cx: &mut Context<'_>) {
-        self.pause(
-            destination,
-            Passage::Leading,
-            cx.shared.now + LEAD_PATIENCE,
-            cx,
-        );
+        self.pause(destination, Passage::Leading, cx.shared.now + LEAD_PATIENCE, cx);
         // From now on the gate lets the sender overtake rather than drop its packets.
         if let Some(replayed) = self.flows.get(&destination).map(Flow::replayed) {
             self.set_open(destination, replayed, cx);
@@ -89,10 +82,8 @@ impl Interface {
     }
 
     pub(super) fn on_lead_taken(&mut self, destination: Destination, cx: &mut Context<'_>) {
-        let Some(flow) = self
-            .flows
-            .get(&destination)
-            .filter(|flow| flow.passage == Passage::Leading)
+        let Some(flow) =
+            self.flows.get(&destination).filter(|flow| flow.passage == Passage::Leading)
         else {
             return;
         };
@@ -104,26 +95,16 @@ impl Interface {
         }
         // The join was the driver's own, so the switches are only now being programmed.
         if group.creation.is_some() {
-            cx.port
-                .ask(Lane::User(flow.sender), Request::Group(flow.mgid));
+            cx.port.ask(Lane::User(flow.sender), Request::Group(flow.mgid));
         }
-        self.pause(
-            destination,
-            Passage::Paused,
-            cx.shared.now + SWITCH_DELAY,
-            cx,
-        );
+        self.pause(destination, Passage::Paused, cx.shared.now + SWITCH_DELAY, cx);
     }
 
     fn start_replaying(&mut self, destination: Destination, cx: &mut Context<'_>) {
-        cx.shared
-            .timers
-            .stop(self.timer(InterfaceTimer::Proceed(destination)));
+        cx.shared.timers.stop(self.timer(InterfaceTimer::Proceed(destination)));
         if let Some(flow) = self.flows.get_mut(&destination) {
             flow.passage = Passage::Replaying;
-            cx.shared
-                .replaying
-                .push_back((self.link.index, destination));
+            cx.shared.replaying.push_back((self.link.index, destination));
         }
     }
 
@@ -135,11 +116,7 @@ impl Interface {
         flow.arrivals += u32::from(matches!(flow.passage, Passage::Open | Passage::Replaying));
         if flow.passage == Passage::Open {
             self.start_replaying(destination, cx);
-        } else if !cx
-            .shared
-            .kept_bytes
-            .has_room(sender, NEARLY_FULL, KEPT_BYTES)
-        {
+        } else if !cx.shared.kept_bytes.has_room(sender, NEARLY_FULL, KEPT_BYTES) {
             let overtaking = flow.latest.far_ahead();
             self.set_open(destination, overtaking, cx);
         }
@@ -152,10 +129,8 @@ impl Interface {
         batch: &mut u32,
         cx: &mut Context<'_>,
     ) -> ReplayStep {
-        let Some(flow) = self
-            .flows
-            .get_mut(&destination)
-            .filter(|flow| flow.passage == Passage::Replaying)
+        let Some(flow) =
+            self.flows.get_mut(&destination).filter(|flow| flow.passage == Passage::Replaying)
         else {
             return ReplayStep::Done;
         };
@@ -163,11 +138,7 @@ impl Interface {
             self.open(destination, cx);
             return ReplayStep::Done;
         }
-        let credit = if flow.arrivals > 0 {
-            &mut flow.arrivals
-        } else {
-            batch
-        };
+        let credit = if flow.arrivals > 0 { &mut flow.arrivals } else { batch };
         if *credit == 0 {
             // This lets the gate see how far the sender is ahead, and open if that is too far.
             let replayed = flow.replayed();
@@ -189,15 +160,7 @@ impl Interface {
         flow.counts.replayed += 1;
         self.counts.packets.replayed += 1;
         let mgid = flow.mgid;
-        self.act(
-            InterfaceAction::Replay {
-                destination,
-                mgid,
-                packet,
-                lead,
-            },
-            cx,
-        );
+        self.act(InterfaceAction::Replay { destination, mgid, packet, lead }, cx);
     }
 
     pub(super) fn on_congested(
@@ -237,9 +200,6 @@ impl Interface {
     }
 
     fn set_open(&self, destination: Destination, replayed: Sequence, cx: &mut Context<'_>) {
-        self.act(
-            InterfaceAction::SetGate(destination, Some(GateRule::Open { replayed })),
-            cx,
-        );
+        self.act(InterfaceAction::SetGate(destination, Some(GateRule::Open { replayed })), cx);
     }
 }

@@ -46,11 +46,7 @@ impl Interface {
     /// New settings reach the flows that they concern, and no others.
     pub(super) fn review_flows(&mut self, old: &InterfaceSettings, cx: &mut Context<'_>) {
         let limits = |settings: &InterfaceSettings| {
-            (
-                settings.max_created_groups,
-                settings.mlid_reserve,
-                settings.recheck_interval,
-            )
+            (settings.max_created_groups, settings.mlid_reserve, settings.recheck_interval)
         };
         let limits_changed = limits(old) != limits(&self.settings);
         for destination in self.destinations() {

@@ -23,10 +23,8 @@ impl Interface {
         cursor: Option<Mgid>,
         details: &mut impl FnMut(IfIndex, Destination) -> FlowDetails,
     ) -> Option<Mgid> {
-        let mut groups = self.groups.range((
-            cursor.map_or(Bound::Unbounded, Bound::Excluded),
-            Bound::Unbounded,
-        ));
+        let mut groups =
+            self.groups.range((cursor.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded));
         let mut last = None;
         for (&mgid, group) in groups.by_ref().take(GROUPS_AT_A_TIME) {
             last = Some(mgid);
@@ -52,21 +50,13 @@ impl Interface {
 
     /// All but the groups.
     pub(crate) fn status(&self, port: &Port) -> InterfaceStatus {
-        let problems = [
-            self.gate_fault.clone(),
-            self.obstacle.clone(),
-            self.attribute_conflict(),
-        ];
+        let problems = [self.gate_fault.clone(), self.obstacle.clone(), self.attribute_conflict()];
         InterfaceStatus {
             name: self.link.name.clone(),
             bond: self.link.bond.clone(),
             port: port.state.name.clone(),
             pkey: self.link.broadcast.pkey(),
-            mode: if self.gate_fault.is_some() {
-                Mode::Observe
-            } else {
-                self.settings.mode
-            },
+            mode: if self.gate_fault.is_some() { Mode::Observe } else { self.settings.mode },
             carrier: self.link.up && self.link.carrier,
             create_sendonly_mcast_groups: self.settings.create_sendonly_mcast_groups,
             created_groups: self.created.total(),
@@ -75,33 +65,20 @@ impl Interface {
             mlid_limit: self.mlid_limit(port),
             attributes: self.inherited(),
             counts: self.counts,
-            problems: problems
-                .iter()
-                .flatten()
-                .map(|cause| cause.explain(None))
-                .collect(),
+            problems: problems.iter().flatten().map(|cause| cause.explain(None)).collect(),
             groups: Vec::new(),
         }
     }
 
     fn group_status(&self, mgid: Mgid, group: &Group) -> GroupStatus {
         let label = self.label(mgid);
-        let held = group
-            .held_since()
-            .and(group.hold)
-            .map(|hold| hold.means.join_state());
-        let roles = [
-            (group.receiver, Role::Receiver),
-            (group.pin.is_some(), Role::Pin),
-        ];
+        let held = group.held_since().and(group.hold).map(|hold| hold.means.join_state());
+        let roles = [(group.receiver, Role::Receiver), (group.pin.is_some(), Role::Pin)];
         GroupStatus {
             address: label.address(),
             mgid,
             mlid: group.mlid,
-            roles: roles
-                .into_iter()
-                .filter_map(|(has, role)| has.then_some(role))
-                .collect(),
+            roles: roles.into_iter().filter_map(|(has, role)| has.then_some(role)).collect(),
             held,
             state: match self.settings.mode {
                 _ if group.fault.is_some() => GroupState::Failed,
@@ -142,10 +119,7 @@ impl Interface {
             None if !self.link.carrier => "the interface has no carrier".into(),
             None => "the SA has not answered yet".into(),
         };
-        Some(format!(
-            "the pin of {} is not held: {reason}",
-            self.label(*mgid)
-        ))
+        Some(format!("the pin of {} is not held: {reason}", self.label(*mgid)))
     }
 }
 
@@ -158,10 +132,7 @@ fn with_flow(
     status.address = Some(destination.address);
     status.roles.insert(0, Role::Sender);
     status.sender = Some(details.sender.unwrap_or_else(|| flow.sender.into()));
-    status.packets = PacketCounts {
-        refused: flow.counts.refused + details.dropped,
-        ..flow.counts
-    };
+    status.packets = PacketCounts { refused: flow.counts.refused + details.dropped, ..flow.counts };
     if status.state != GroupState::Failed {
         let label = PinGroup::Address(destination.address);
         status.why = flow.cause.as_ref().map(|cause| cause.explain(Some(label)));

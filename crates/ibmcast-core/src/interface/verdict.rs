@@ -26,9 +26,7 @@ impl Interface {
         verdict: Verdict,
         cx: &mut Context<'_>,
     ) {
-        cx.shared
-            .timers
-            .stop(self.timer(InterfaceTimer::Decide(destination)));
+        cx.shared.timers.stop(self.timer(InterfaceTimer::Decide(destination)));
         if let Some(flow) = self.flows.get_mut(&destination) {
             flow.set_verdict(verdict, cx.shared);
         }
@@ -36,15 +34,8 @@ impl Interface {
 
     /// The group's flows that have come as far as `verdict`.
     pub(super) fn flows_at(&self, mgid: Mgid, verdict: Verdict) -> Vec<Destination> {
-        let flows = self
-            .groups
-            .get(&mgid)
-            .into_iter()
-            .flat_map(|group| &group.flows);
-        flows
-            .copied()
-            .filter(|flow| self.verdict(*flow) == Some(verdict))
-            .collect()
+        let flows = self.groups.get(&mgid).into_iter().flat_map(|group| &group.flows);
+        flows.copied().filter(|flow| self.verdict(*flow) == Some(verdict)).collect()
     }
 
     /// Lets the flow's packets go, from `ready_at` on.
@@ -100,10 +91,7 @@ impl Interface {
     pub(super) fn close(&mut self, destination: Destination, until: Instant, cx: &mut Context<'_>) {
         if let Some(flow) = self.flows.get_mut(&destination) {
             flow.passage = Passage::Closed { until };
-            self.act(
-                InterfaceAction::SetGate(destination, Some(GateRule::Closed { until })),
-                cx,
-            );
+            self.act(InterfaceAction::SetGate(destination, Some(GateRule::Closed { until })), cx);
         }
     }
 
@@ -132,9 +120,7 @@ impl Interface {
         }
         self.conclude(destination, Verdict::Deferred, Cause::Undecided, cx);
         let retry = cx.shared.within(DEFERRAL);
-        cx.shared
-            .timers
-            .set(self.timer(InterfaceTimer::Decide(destination)), retry);
+        cx.shared.timers.set(self.timer(InterfaceTimer::Decide(destination)), retry);
         self.let_through(destination, cx.shared.now, cx);
         self.reconcile(mgid, cx);
     }
@@ -153,11 +139,8 @@ impl Interface {
             return;
         };
         if flow.cause.replace(cause.clone()).as_ref() != Some(&cause) {
-            let subject = Subject::Flow {
-                interface: self.link.index,
-                destination,
-                sender: flow.sender,
-            };
+            let subject =
+                Subject::Flow { interface: self.link.index, destination, sender: flow.sender };
             self.report(subject, cause, cx);
         }
     }

@@ -16,10 +16,7 @@ pub(super) struct Allowance {
 
 impl Allowance {
     pub(super) fn new(now: Instant) -> Self {
-        Self {
-            full_at: now,
-            last_spent: now,
-        }
+        Self { full_at: now, last_spent: now }
     }
 
     /// How long until another request may go.

@@ -87,12 +87,7 @@ impl Port {
     /// Takes in the answer to a survey question; `None` if the SA ignored it.
     pub(crate) fn learn(&mut self, request: Request, reply: Option<&Reply>, shared: &mut Shared) {
         match (request, reply) {
-            (
-                _,
-                Some(&Reply::Capabilities {
-                    send_only_full_member,
-                }),
-            ) => {
+            (_, Some(&Reply::Capabilities { send_only_full_member })) => {
                 self.note_abilities(send_only_full_member, shared);
             }
             (_, Some(&Reply::Link { to })) => self.ask(Lane::Agent, Request::Switch(to)),
@@ -170,16 +165,10 @@ impl Port {
     /// Has the port audited between `earliest` and `latest` from now, if not sooner.
     pub(crate) fn audit_between(&self, earliest: Duration, latest: Duration, shared: &mut Shared) {
         let at = shared.between(earliest, latest);
-        shared
-            .timers
-            .hasten(Timer::Port(self.gid, PortTimer::Audit), at);
+        shared.timers.hasten(Timer::Port(self.gid, PortTimer::Audit), at);
     }
 
     pub(crate) fn notice(&self, cause: Cause) -> Notice {
-        Notice {
-            place: self.state.name.clone(),
-            subject: Subject::Place,
-            cause,
-        }
+        Notice { place: self.state.name.clone(), subject: Subject::Place, cause }
     }
 }

@@ -44,11 +44,8 @@ impl FairQueue {
         let lane = self.turns.remove(turn)?;
         let jobs = self.lanes.get_mut(&lane)?;
         // Every other turn goes to a user's newest job, so that a spray does not hold up what follows it.
-        let job = if jobs.newest_next {
-            jobs.waiting.pop_back()
-        } else {
-            jobs.waiting.pop_front()
-        }?;
+        let job =
+            if jobs.newest_next { jobs.waiting.pop_back() } else { jobs.waiting.pop_front() }?;
         jobs.newest_next = matches!(lane, Lane::User(_)) && !jobs.newest_next;
         if jobs.waiting.is_empty() {
             self.lanes.remove(&lane);

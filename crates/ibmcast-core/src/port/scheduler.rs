@@ -109,14 +109,7 @@ impl Scheduler {
             Some(progress) => progress.lane = lane,
             None => {
                 let attempts = Backoff::default();
-                self.jobs.insert(
-                    job,
-                    Progress {
-                        lane,
-                        attempts,
-                        sent: None,
-                    },
-                );
+                self.jobs.insert(job, Progress { lane, attempts, sent: None });
             }
         }
         self.queue.push(lane, job);
@@ -130,18 +123,12 @@ impl Scheduler {
         while self.in_flight < window && self.queue.has_any(may_go) {
             let wait = self.allowance.wait(shared.now, shared.stopping);
             if !wait.is_zero() {
-                shared
-                    .timers
-                    .hasten(self.timer(PortTimer::Allowance), shared.now + wait);
+                shared.timers.hasten(self.timer(PortTimer::Allowance), shared.now + wait);
                 return None;
             }
             let (_, job) = self.queue.pop(may_go)?;
             // Jobs that were finished while they waited are still in the queue.
-            if self
-                .jobs
-                .get(&job)
-                .is_some_and(|progress| progress.sent.is_none())
-            {
+            if self.jobs.get(&job).is_some_and(|progress| progress.sent.is_none()) {
                 self.allowance.spend(shared.now);
                 self.started += 1;
                 self.launch(job, shared);
@@ -176,24 +163,15 @@ impl Scheduler {
         progress.sent = Some(shared.now);
         self.in_flight += 1;
         let overdue = shared.within(patience);
-        shared
-            .timers
-            .set(self.timer(PortTimer::Overdue(job)), overdue);
+        shared.timers.set(self.timer(PortTimer::Overdue(job)), overdue);
         if !job.is_optional() {
             self.expected_answers += 1;
-            shared
-                .timers
-                .hasten(self.timer(PortTimer::Silence), shared.now + SILENCE);
+            shared.timers.hasten(self.timer(PortTimer::Silence), shared.now + SILENCE);
         }
     }
 
     fn land(&mut self, job: Job, shared: &mut Shared) {
-        if self
-            .jobs
-            .get_mut(&job)
-            .and_then(|progress| progress.sent.take())
-            .is_some()
-        {
+        if self.jobs.get_mut(&job).and_then(|progress| progress.sent.take()).is_some() {
             self.in_flight -= 1;
             self.expected_answers -= usize::from(!job.is_optional());
             shared.timers.stop(self.timer(PortTimer::Overdue(job)));
@@ -227,9 +205,7 @@ impl Scheduler {
     /// Puts off the verdict of silence. It cannot end one: the kernel answers some holds itself.
     pub(super) fn note_progress(&mut self, shared: &mut Shared) {
         if self.expected_answers > 0 {
-            shared
-                .timers
-                .set(self.timer(PortTimer::Silence), shared.now + SILENCE);
+            shared.timers.set(self.timer(PortTimer::Silence), shared.now + SILENCE);
         }
     }
 

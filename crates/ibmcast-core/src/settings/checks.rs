@@ -37,29 +37,20 @@ pub(super) fn hidden_rules(rules: &[Rule]) -> impl Iterator<Item = (&Rule, &Rule
                 left.remove(range.clone());
             }
         }
-        taken
-            .entry(&rule.scope)
-            .or_default()
-            .extend(own.iter().cloned());
+        taken.entry(&rule.scope).or_default().extend(own.iter().cloned());
         if !left.is_empty() {
             return None;
         }
         let by = rules.iter().find(|earlier| {
             earlier.scope.covers(&rule.scope)
-                && earlier
-                    .groups
-                    .iter()
-                    .any(|groups| own.overlaps(&groups.positions()))
+                && earlier.groups.iter().any(|groups| own.overlaps(&groups.positions()))
         })?;
         Some((rule, by))
     })
 }
 
 fn positions(rule: &Rule) -> RangeInclusiveSet<u128> {
-    rule.groups
-        .iter()
-        .map(|groups| groups.positions())
-        .collect()
+    rule.groups.iter().map(|groups| groups.positions()).collect()
 }
 
 /// Takes one file's pins: a later file may replace a pin.
@@ -94,14 +85,9 @@ pub(super) fn no_rule_drops_a_pin(rules: &[Rule], pins: &[ScopedPin]) -> Result<
 fn dropping_rule<'a>(rules: &'a [Rule], pin: &'a ScopedPin) -> Option<(&'a Rule, &'a Scope)> {
     let address = pin.pin.group.address()?;
     let matching: Vec<_> = rules.iter().filter(|rule| rule.matches(address)).collect();
-    let narrower = matching
-        .iter()
-        .map(|rule| &rule.scope)
-        .filter(|scope| pin.scope.covers(scope));
-    std::iter::once(&pin.scope)
-        .chain(narrower)
-        .find_map(|scope| {
-            let first = matching.iter().find(|rule| rule.scope.covers(scope))?;
-            (first.action == Policy::Drop).then_some((*first, scope))
-        })
+    let narrower = matching.iter().map(|rule| &rule.scope).filter(|scope| pin.scope.covers(scope));
+    std::iter::once(&pin.scope).chain(narrower).find_map(|scope| {
+        let first = matching.iter().find(|rule| rule.scope.covers(scope))?;
+        (first.action == Policy::Drop).then_some((*first, scope))
+    })
 }

@@ -19,11 +19,7 @@ pub struct Override {
 
 impl Override {
     pub(super) fn assignment(&self) -> Assignment {
-        Assignment {
-            scope: self.scope.clone(),
-            setting: self.setting,
-            origin: Origin::CommandLine,
-        }
+        Assignment { scope: self.scope.clone(), setting: self.setting, origin: Origin::CommandLine }
     }
 
     fn parse(text: &str) -> Result<Self, String> {
@@ -33,10 +29,7 @@ impl Override {
         let (scope, key) = match name.split_once(':') {
             Some((interface, key)) => {
                 let scope = interface.parse();
-                (
-                    scope.map_err(|advice| bad_value("interface", interface, advice))?,
-                    key,
-                )
+                (scope.map_err(|advice| bad_value("interface", interface, advice))?, key)
             }
             None => (Scope::All, name),
         };

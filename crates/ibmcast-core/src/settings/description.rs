@@ -71,10 +71,7 @@ impl Settings {
     /// The values for an interface that nothing names, and all that is given for others.
     pub fn describe(&self) -> Description {
         let target = Target::all_of(&Scope::All);
-        let named = self
-            .assignments
-            .iter()
-            .filter(|assignment| assignment.scope != Scope::All);
+        let named = self.assignments.iter().filter(|assignment| assignment.scope != Scope::All);
         Description {
             values: self.describe_values(&target),
             per_interface: named.map(describe_value).collect(),
@@ -97,11 +94,7 @@ impl Settings {
     fn describe_values(&self, target: &Target) -> Vec<DescribedValue> {
         let winners = self.assignments_for(target);
         let describe = |setting: Setting| {
-            let default = Assignment {
-                scope: Scope::All,
-                setting,
-                origin: Origin::Default,
-            };
+            let default = Assignment { scope: Scope::All, setting, origin: Origin::Default };
             describe_value(winners.get(setting.key()).copied().unwrap_or(&default))
         };
         Setting::defaults().into_iter().map(describe).collect()
@@ -136,9 +129,7 @@ fn describe_pin(ScopedPin { pin, scope, origin }: &ScopedPin) -> DescribedPin {
         group: pin.group,
         interface: scope.to_string(),
         join: pin.join,
-        attributes: attributes
-            .map(|setting| (setting.key(), setting.value()))
-            .collect(),
+        attributes: attributes.map(|setting| (setting.key(), setting.value())).collect(),
         origin: origin.clone(),
     }
 }

@@ -22,10 +22,7 @@ pub enum Origin {
 
 impl Origin {
     pub(super) fn error(&self, message: impl fmt::Display) -> SettingsError {
-        SettingsError {
-            origin: self.clone(),
-            message: printable(&message.to_string()),
-        }
+        SettingsError { origin: self.clone(), message: printable(&message.to_string()) }
     }
 }
 

@@ -66,9 +66,7 @@ impl Settings {
             settings.rules.splice(..0, contents.rules);
             settings.pins.extend(contents.pins);
         }
-        settings
-            .assignments
-            .extend(overrides.iter().map(Override::assignment));
+        settings.assignments.extend(overrides.iter().map(Override::assignment));
         checks::no_rule_drops_a_pin(&settings.rules, &settings.pins)?;
         Ok(settings)
     }

@@ -15,15 +15,10 @@ use super::{
 impl Settings {
     /// Remarks for `config check` and the log, one line each, starting with the place.
     pub fn notes(&self) -> Vec<String> {
-        let attributes = self
-            .assignments
-            .iter()
-            .filter(|assignment| self.is_only_compared(assignment));
+        let attributes =
+            self.assignments.iter().filter(|assignment| self.is_only_compared(assignment));
         let rules = checks::hidden_rules(&self.rules).map(|(rule, by)| {
-            format!(
-                "{}: this rule is never reached: {} is tried first",
-                rule.origin, by.origin
-            )
+            format!("{}: this rule is never reached: {} is tried first", rule.origin, by.origin)
         });
         attributes
             .map(attribute_note)
@@ -40,9 +35,8 @@ impl Settings {
         }
         let scopes = self.assignments.iter().map(|other| &other.scope);
         let scopes = scopes.chain(self.pins.iter().map(|pin| &pin.scope));
-        let within: HashSet<&Scope> = scopes
-            .filter(|scope| assignment.scope.covers(scope))
-            .collect();
+        let within: HashSet<&Scope> =
+            scopes.filter(|scope| assignment.scope.covers(scope)).collect();
         let mut wins = false;
         for target in within.into_iter().map(Target::all_of) {
             let winners = self.assignments_for(&target);
@@ -62,9 +56,7 @@ impl Settings {
 }
 
 fn attribute_note(assignment: &Assignment) -> String {
-    let Assignment {
-        setting, origin, ..
-    } = assignment;
+    let Assignment { setting, origin, .. } = assignment;
     let flag = setting
         .chosen_attribute()
         .differences(&GroupAttributes::IPOIB_DEFAULT)
@@ -100,7 +92,5 @@ fn pin_note(ScopedPin { pin, origin, .. }: &ScopedPin) -> Option<String> {
         [_, 0x02 | 0x12, 0xa0, 0x1b, ..] => "the SA assigns link-local a01b groups itself",
         _ => return None,
     };
-    Some(format!(
-        "{origin}: OpenSM lets a host join {group} but not create it: {reason}"
-    ))
+    Some(format!("{origin}: OpenSM lets a host join {group} but not create it: {reason}"))
 }

@@ -101,11 +101,7 @@ impl FromStr for PinGroup {
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim().to_ascii_lowercase();
         let mgid = match text.strip_prefix(MGID_MARK) {
-            Some(marked) => Some(
-                marked
-                    .parse::<Mgid>()
-                    .map_err(|advice| advice.to_string())?,
-            ),
+            Some(marked) => Some(marked.parse::<Mgid>().map_err(|advice| advice.to_string())?),
             None => text.parse().ok().filter(|&mgid| has_mgid_shape(mgid)),
         };
         match (mgid, text.parse::<IpAddr>()) {

@@ -41,17 +41,11 @@ enum Closeness {
 
 impl Target {
     pub(super) fn interface(name: &str, bond: Option<&str>) -> Self {
-        Self {
-            own: Scope::Name(name.into()),
-            bond: bond.map(|bond| Scope::Name(bond.into())),
-        }
+        Self { own: Scope::Name(name.into()), bond: bond.map(|bond| Scope::Name(bond.into())) }
     }
 
     pub(super) fn all_of(scope: &Scope) -> Self {
-        Self {
-            own: scope.clone(),
-            bond: None,
-        }
+        Self { own: scope.clone(), bond: None }
     }
 
     fn is_within(&self, scope: &Scope) -> bool {
@@ -108,22 +102,16 @@ impl Settings {
 
     /// The winning assignment of each key that has one.
     pub(super) fn assignments_for(&self, target: &Target) -> BTreeMap<&str, &Assignment> {
-        target.strongest(&self.assignments, |a| {
-            (a.setting.key(), &a.scope, &a.origin)
-        })
+        target.strongest(&self.assignments, |a| (a.setting.key(), &a.scope, &a.origin))
     }
 
     /// The winning pin of each group.
     pub(super) fn pins_for(&self, target: &Target) -> impl Iterator<Item = &ScopedPin> {
-        target
-            .strongest(&self.pins, |p| (p.pin.group, &p.scope, &p.origin))
-            .into_values()
+        target.strongest(&self.pins, |p| (p.pin.group, &p.scope, &p.origin)).into_values()
     }
 
     /// The rules that apply, in the order of trying.
     pub(super) fn rules_for(&self, target: &Target) -> impl DoubleEndedIterator<Item = &Rule> {
-        self.rules
-            .iter()
-            .filter(|rule| target.is_within(&rule.scope))
+        self.rules.iter().filter(|rule| target.is_within(&rule.scope))
     }
 }

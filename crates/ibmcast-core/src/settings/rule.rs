@@ -20,10 +20,8 @@ const MULTICAST: [IpNet; 2] = [
     IpNet::new_assert(IpAddr::V4(Ipv4Addr::new(224, 0, 0, 0)), 4),
     IpNet::new_assert(IpAddr::V6(Ipv6Addr::new(0xff00, 0, 0, 0, 0, 0, 0, 0)), 8),
 ];
-const SOLICITED_NODE: IpNet = IpNet::new_assert(
-    IpAddr::V6(Ipv6Addr::new(0xff02, 0, 0, 0, 0, 1, 0xff00, 0)),
-    104,
-);
+const SOLICITED_NODE: IpNet =
+    IpNet::new_assert(IpAddr::V6(Ipv6Addr::new(0xff02, 0, 0, 0, 0, 1, 0xff00, 0)), 104);
 
 keywords! {
     /// What a send to a group may do.
@@ -48,9 +46,7 @@ pub(super) struct Rule {
 
 impl Rule {
     pub(super) fn matches(&self, destination: IpAddr) -> bool {
-        self.groups
-            .iter()
-            .any(|groups| groups.0.contains(&destination))
+        self.groups.iter().any(|groups| groups.0.contains(&destination))
     }
 }
 
@@ -86,31 +82,22 @@ impl FromStr for Groups {
             Some((address, length)) => (address, Some(length)),
             None => (text, None),
         };
-        let prefix = address
-            .parse::<IpAddr>()
-            .ok()
-            .and_then(|address| match length {
-                Some(length) => IpNet::new(address, length.parse().ok()?).ok(),
-                None => Some(address.into()),
-            });
+        let prefix = address.parse::<IpAddr>().ok().and_then(|address| match length {
+            Some(length) => IpNet::new(address, length.parse().ok()?).ok(),
+            None => Some(address.into()),
+        });
         let prefix = prefix.ok_or(
             "write each address or prefix as a string of its own, such as [\"224.0.1.1\", \"239.0.0.0/8\"]",
         )?;
         if let Some(mgid) = address.parse().ok().filter(|mgid: &Mgid| mgid.is_ipoib()) {
-            let instead = mgid
-                .ipv4_address()
-                .map(|address| format!(": write \"{address}\""));
+            let instead = mgid.ipv4_address().map(|address| format!(": write \"{address}\""));
             return Err(format!(
                 "that is an MGID, and a rule matches IP destinations{}",
                 instead.unwrap_or_default()
             ));
         }
         let groups = MULTICAST.into_iter().find_map(|all| {
-            if prefix.contains(&all) {
-                Some(all)
-            } else {
-                all.contains(&prefix).then_some(prefix)
-            }
+            if prefix.contains(&all) { Some(all) } else { all.contains(&prefix).then_some(prefix) }
         });
         let groups = groups.ok_or(NOT_MULTICAST)?;
         if prefix != prefix.trunc() {
@@ -144,11 +131,7 @@ impl RuleTable {
         let mut table = RangeInclusiveMap::new();
         // Backwards, so that an earlier rule overwrites a later one.
         for rule in in_order_of_trying.rev() {
-            table.extend(
-                rule.groups
-                    .iter()
-                    .map(|groups| (groups.positions(), rule.action)),
-            );
+            table.extend(rule.groups.iter().map(|groups| (groups.positions(), rule.action)));
         }
         Self(table)
     }

@@ -85,9 +85,7 @@ impl FromStr for Scope {
             let glob = Pattern::new(text).map(Self::Glob);
             glob.map_err(|_| "a glob takes a single *, ? and closed sets such as [01]".into())
         } else if text.len() > LONGEST_NAME {
-            Err(format!(
-                "an interface's name has at most {LONGEST_NAME} characters"
-            ))
+            Err(format!("an interface's name has at most {LONGEST_NAME} characters"))
         } else {
             Ok(Self::Name(text.into()))
         }

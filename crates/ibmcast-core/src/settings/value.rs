@@ -166,11 +166,9 @@ impl Value for Duration {
         const LONGEST: Duration = Duration::from_hours(30 * 24);
         match humantime::parse_duration(text) {
             Ok(duration) if (SHORTEST..=LONGEST).contains(&duration) => Ok(duration),
-            Ok(_) => Err(format!(
-                "write a time from {} to {}",
-                SHORTEST.written(),
-                LONGEST.written()
-            )),
+            Ok(_) => {
+                Err(format!("write a time from {} to {}", SHORTEST.written(), LONGEST.written()))
+            }
             Err(_) => Err("write a time with its unit, such as \"500ms\", \"5s\" or \"5m\"".into()),
         }
     }
@@ -184,9 +182,7 @@ impl Value for Option<Duration> {
     fn read(text: &str) -> Result<Self, String> {
         match text {
             "off" => Ok(None),
-            _ => Duration::read(text)
-                .map(Some)
-                .map_err(|advice| format!("{advice}, or \"off\"")),
+            _ => Duration::read(text).map(Some).map_err(|advice| format!("{advice}, or \"off\"")),
         }
     }
 

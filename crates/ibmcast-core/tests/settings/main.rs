@@ -14,10 +14,7 @@ use ibmcast_core::settings::{InterfaceSettings, Settings, SettingsError, SourceF
 fn try_parse(texts: &[&str], overrides: &[&str]) -> Result<Settings, SettingsError> {
     let files: Vec<_> = (1..)
         .zip(texts)
-        .map(|(number, text)| SourceFile {
-            name: format!("{number}.toml"),
-            text: text.to_string(),
-        })
+        .map(|(number, text)| SourceFile { name: format!("{number}.toml"), text: text.to_string() })
         .collect();
     let overrides: Vec<_> = overrides.iter().map(|text| text.parse().unwrap()).collect();
     Settings::parse(&files, &overrides)

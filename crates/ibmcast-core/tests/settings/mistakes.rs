@@ -13,11 +13,7 @@ fn a_misspelt_key_gets_the_nearest_right_one() {
     assert_refused("FlowLabel = 1", 1, "did you mean flow_label?");
     assert_refused("[[rule]]\ngroup = '224.0.1.1'", 2, "did you mean groups?");
     assert_refused("[[rules]]\naction = 'drop'", 1, "did you mean [[rule]]?");
-    assert_refused(
-        "[[pin]]\nxyz = 1",
-        2,
-        "the keys here are group, interface, join, qkey",
-    );
+    assert_refused("[[pin]]\nxyz = 1", 2, "the keys here are group, interface, join, qkey");
 }
 
 #[test]
@@ -50,22 +46,13 @@ fn habits_from_other_formats_get_the_line_to_write() {
             "write create_sendonly_mcast_groups = 0",
         ),
         ("options ib_ipoib send_queue_size=128", "/etc/modprobe.d"),
-        (
-            "ib_ipoib.create_sendonly_mcast_groups=0",
-            "without the module's name",
-        ),
+        ("ib_ipoib.create_sendonly_mcast_groups=0", "without the module's name"),
         ("mode = observe # for now", "write mode = \"observe\""),
         ("mlid_reserve = 25%", "write mlid_reserve = \"25%\""),
-        (
-            "create_broadcast_group = Y",
-            "write create_broadcast_group = 1",
-        ),
+        ("create_broadcast_group = Y", "write create_broadcast_group = 1"),
         ("qkey = 0X0B1B", "write qkey = \"0xb1b\""),
         ("sl: 3", "write sl = 3"),
-        (
-            "groups = [224.0.1.1, ff05::/16]",
-            "write groups = [\"224.0.1.1\", \"ff05::/16\"]",
-        ),
+        ("groups = [224.0.1.1, ff05::/16]", "write groups = [\"224.0.1.1\", \"ff05::/16\"]"),
         ("mode = “off”", "straight"),
         ("; comment", "with #"),
     ] {
@@ -75,21 +62,13 @@ fn habits_from_other_formats_get_the_line_to_write() {
 
 #[test]
 fn a_misshapen_section_gets_the_header_to_write() {
-    assert_refused(
-        "[interface.ib0.8001]\nsl = 3",
-        1,
-        "[interface.\"ib0.8001\"]",
-    );
+    assert_refused("[interface.ib0.8001]\nsl = 3", 1, "[interface.\"ib0.8001\"]");
     assert_refused("[interface.ib1*]\nsl = 3", 1, "[interface.\"ib1*\"]");
     assert_refused("[interface ib0]", 1, "[interface.\"ib0\"]");
     assert_refused("[ib0]\nsl = 3", 1, "[interface.\"ib0\"]");
     assert_refused("[interface]\nsl = 3", 2, "[interface.\"ib0\"]");
     assert_refused("[rule]\naction = 'drop'", 1, "[[rule]]");
-    assert_refused(
-        "[[interface.ib0.pin]]",
-        1,
-        "[[pin]], with interface = \"ib0\"",
-    );
+    assert_refused("[[interface.ib0.pin]]", 1, "[[pin]], with interface = \"ib0\"");
     assert_refused("[[rule]]\nmode = 'off'", 2, "above the first section");
     assert_refused("[[rule]]\ngroups = '224.0.1.1'", 1, "action = ");
     assert_refused("sl = 1\nsl = 2", 2, "repeats");
@@ -97,14 +76,7 @@ fn a_misshapen_section_gets_the_header_to_write() {
 
 #[test]
 fn a_name_that_no_interface_can_have_is_an_error() {
-    for name in [
-        "",
-        "ib0,ib1",
-        "ib0 ib1",
-        "ib{0,1}",
-        "ib[0",
-        "a-name-that-is-too-long",
-    ] {
+    for name in ["", "ib0,ib1", "ib0 ib1", "ib{0,1}", "ib[0", "a-name-that-is-too-long"] {
         assert_refused(&format!("[interface.'{name}']"), 1, "interface cannot be");
     }
 }
@@ -138,15 +110,9 @@ fn messages_are_short_and_have_no_control_characters() {
         &long,
         &format!("mode = '{long}'"),
     ] {
-        let file = SourceFile {
-            name: "\u{7}.toml".into(),
-            text: text.into(),
-        };
+        let file = SourceFile { name: "\u{7}.toml".into(), text: text.into() };
         let message = Settings::parse(&[file], &[]).unwrap_err().to_string();
         assert!(message.len() < 300, "{message}");
-        assert!(
-            message.chars().all(|c| c == ' ' || c.is_ascii_graphic()),
-            "{message:?}"
-        );
+        assert!(message.chars().all(|c| c == ' ' || c.is_ascii_graphic()), "{message:?}");
     }
 }

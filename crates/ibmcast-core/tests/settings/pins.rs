@@ -10,11 +10,7 @@ fn every_spelling_of_a_group_gives_its_mgid() {
         ("224.0.1.1", true, "ff12:401b:8001::101"),
         ("ff12:401b::101", false, "ff12:401b:8001::101"),
         ("ff12:401b:1::101", false, "ff12:401b:8001::101"),
-        (
-            "FF12:401B:8001:0000:0000:0000:0000:0101",
-            false,
-            "ff12:401b:8001::101",
-        ),
+        ("FF12:401B:8001:0000:0000:0000:0000:0101", false, "ff12:401b:8001::101"),
         ("ff12:401b:7fff::101", false, "ff12:401b:ffff::101"),
         ("ff05::101", true, "ff12:601b:8001::101"),
         ("ff3e:30:2001:db8::1", true, "ff12:601b:8001:db8::1"),
@@ -32,17 +28,11 @@ fn every_spelling_of_a_group_gives_its_mgid() {
 #[test]
 fn a_pin_is_sendonly_and_has_only_its_own_attributes() {
     let text = "tclass = 1\n".to_owned() + &pin("ff12:1234::1", "ib*", "qkey = 0x11\nsl = 3");
-    let [pin] = &ib0(&text).pins[..] else {
-        panic!("one pin is due")
-    };
+    let [pin] = &ib0(&text).pins[..] else { panic!("one pin is due") };
     assert_eq!(pin.join, Join::Sendonly);
     assert_eq!(
         pin.attributes,
-        ChosenAttributes {
-            qkey: Some(QKey(0x11)),
-            sl: Sl::new(3),
-            ..Default::default()
-        }
+        ChosenAttributes { qkey: Some(QKey(0x11)), sl: Sl::new(3), ..Default::default() }
     );
 }
 
@@ -55,12 +45,7 @@ fn the_strongest_pin_of_a_group_wins() {
         &pin("239.1.1.1", "bond0", "join = 'full'"),
     ]);
     let joins = |name, bond| -> Vec<_> {
-        settings
-            .for_interface(name, bond)
-            .pins
-            .iter()
-            .map(|pin| pin.join)
-            .collect()
+        settings.for_interface(name, bond).pins.iter().map(|pin| pin.join).collect()
     };
     assert_eq!(joins("ib0", Some("bond0")), [Join::Sendonly]);
     assert_eq!(joins("ib1", Some("bond0")), [Join::Full]);
@@ -72,18 +57,10 @@ fn the_strongest_pin_of_a_group_wins() {
 fn what_cannot_be_pinned() {
     assert_refused(&pin("10.1.2.3", "ib0", ""), 2, "no multicast group");
     assert_refused(&pin("239.0.0.0/8", "ib0", ""), 2, "one multicast address");
-    assert_refused(
-        &pin("ff12:401b::ffff:ffff", "ib0", ""),
-        2,
-        "create_broadcast_group = 1",
-    );
+    assert_refused(&pin("ff12:401b::ffff:ffff", "ib0", ""), 2, "create_broadcast_group = 1");
     assert_refused("[[pin]]\ngroup = '239.1.1.1'", 1, "interface = \"ib0\"");
     let twice = pin("239.1.1.1", "ib0", "join = 'full'") + &pin("239.1.1.1", "ib0", "");
-    assert_refused(
-        &twice,
-        5,
-        "already pinned on ib0 with other values, at 1.toml:1",
-    );
+    assert_refused(&twice, 5, "already pinned on ib0 with other values, at 1.toml:1");
 }
 
 #[test]

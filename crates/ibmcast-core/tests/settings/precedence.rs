@@ -24,13 +24,8 @@ fn a_name_beats_the_last_glob_which_beats_the_global_value() {
         mode = 'observe'
         [interface.'ib*.8001']
         max_created_groups = 3"]);
-    for (name, expected) in [
-        ("ib0", 1),
-        ("ib1", 2),
-        ("ib1.8001", 3),
-        ("ib10", 4),
-        ("ib10.8002", 2),
-    ] {
+    for (name, expected) in [("ib0", 1), ("ib1", 2), ("ib1.8001", 3), ("ib10", 4), ("ib10.8002", 2)]
+    {
         assert_eq!(cap(&settings, name, None), expected, "{name}");
     }
     assert_eq!(settings.for_interface("ib10", None).mode, Mode::Observe);
@@ -42,26 +37,17 @@ fn a_drop_in_replaces_only_its_own_keys_at_its_own_level() {
         "max_created_groups = 1\nsl = 3\n[interface.ib1]\nmax_created_groups = 2\nmode = 'off'",
         "max_created_groups = 3\n[interface.ib1]\nsl = 'inherit'",
     ]);
-    assert_eq!(
-        (cap(&settings, "ib0", None), cap(&settings, "ib1", None)),
-        (3, 2)
-    );
+    assert_eq!((cap(&settings, "ib0", None), cap(&settings, "ib1", None)), (3, 2));
     let ib1 = settings.for_interface("ib1", None);
     assert_eq!((ib1.mode, ib1.attributes.sl), (Mode::Off, None));
 }
 
 #[test]
 fn the_command_line_beats_every_file() {
-    let overrides = [
-        "ib1:max_created_groups=4",
-        "ib[12]:max_created_groups='3'",
-        "max_created_groups = 2",
-    ];
+    let overrides =
+        ["ib1:max_created_groups=4", "ib[12]:max_created_groups='3'", "max_created_groups = 2"];
     let settings = try_parse(&["[interface.ib0]\nmax_created_groups = 1"], &overrides).unwrap();
-    assert_eq!(
-        ["ib0", "ib2", "ib1"].map(|name| cap(&settings, name, None)),
-        [2, 3, 4]
-    );
+    assert_eq!(["ib0", "ib2", "ib1"].map(|name| cap(&settings, name, None)), [2, 3, 4]);
 }
 
 #[test]
@@ -80,18 +66,10 @@ fn a_slave_answers_to_its_bond_unless_its_own_name_is_as_strong() {
 #[test]
 fn an_attribute_gets_a_note_unless_something_can_be_created_with_it() {
     let notes = |text| parse(&[text]).notes();
-    let [note] = &notes("rate = '40G'")[..] else {
-        panic!("one note is due")
-    };
-    assert!(
-        note.starts_with("1.toml:1: rate = \"40Gb/s\" can only be compared"),
-        "{note}"
-    );
+    let [note] = &notes("rate = '40G'")[..] else { panic!("one note is due") };
+    assert!(note.starts_with("1.toml:1: rate = \"40Gb/s\" can only be compared"), "{note}");
     assert!(note.contains("rate=7 in partitions.conf"), "{note}");
-    assert_eq!(
-        notes("[interface]\nib0.sl = 3\nib1.create_broadcast_group = 1").len(),
-        1
-    );
+    assert_eq!(notes("[interface]\nib0.sl = 3\nib1.create_broadcast_group = 1").len(), 1);
     for text in [
         "sl = 'inherit'",
         "sl = 3\n[interface.ib1]\ncreate_broadcast_group = 1",

@@ -25,28 +25,16 @@ fn the_first_rule_that_matches_wins() {
 
 #[test]
 fn a_drop_in_overrides_a_rule_and_the_hidden_one_gets_a_note() {
-    let settings = parse(&[
-        &rule("224.0.1.1", "*", "drop"),
-        &rule("224.0.1.0/24", "*", "create"),
-    ]);
-    assert_eq!(
-        policy(&settings.for_interface("ib0", None), "224.0.1.1"),
-        Some(Policy::Create)
-    );
-    assert_eq!(
-        settings.notes(),
-        ["1.toml:1: this rule is never reached: 2.toml:1 is tried first"]
-    );
+    let settings = parse(&[&rule("224.0.1.1", "*", "drop"), &rule("224.0.1.0/24", "*", "create")]);
+    assert_eq!(policy(&settings.for_interface("ib0", None), "224.0.1.1"), Some(Policy::Create));
+    assert_eq!(settings.notes(), ["1.toml:1: this rule is never reached: 2.toml:1 is tried first"]);
 }
 
 #[test]
 fn a_bonds_rule_applies_to_its_slaves() {
     let settings = parse(&[&rule("::/0", "bond0", "drop")]);
     let on = |bond| {
-        policy(
-            &settings.for_interface("ib0", bond),
-            "ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff",
-        )
+        policy(&settings.for_interface("ib0", bond), "ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff")
     };
     assert_eq!((on(Some("bond0")), on(None)), (Some(Policy::Drop), None));
 }
@@ -62,15 +50,8 @@ fn a_rule_that_can_never_match_is_an_error() {
             "never match: earlier rules take all its groups, starting with 1.toml:1",
         );
     }
-    assert_eq!(
-        parse(&[&(halves + &rule("239.0.0.0/8", "*", "create"))]).notes(),
-        [""; 0]
-    );
-    assert_refused(
-        &rule("ff02::1:ff00:0/104", "*", "drop"),
-        1,
-        "neighbour discovery",
-    );
+    assert_eq!(parse(&[&(halves + &rule("239.0.0.0/8", "*", "create"))]).notes(), [""; 0]);
+    assert_refused(&rule("ff02::1:ff00:0/104", "*", "drop"), 1, "neighbour discovery");
     assert_refused("[[rule]]\ngroups = []", 2, "never match");
 }
 
@@ -86,19 +67,12 @@ fn groups_are_multicast_addresses_or_prefixes() {
     ] {
         assert_refused(&rule(groups, "*", "drop"), 2, advice);
     }
-    assert_refused(
-        "[[rule]]\ngroups = [\n'224.0.1.1',\n'ntp',\n]",
-        4,
-        "\"ntp\"",
-    );
+    assert_refused("[[rule]]\ngroups = [\n'224.0.1.1',\n'ntp',\n]", 4, "\"ntp\"");
 }
 
 #[test]
 fn settings_compare_equal_unless_a_decision_changes() {
     let before = ib0(&rule("239.0.0.0/8", "*", "drop"));
-    assert_eq!(
-        before,
-        ib0(&("\n".to_owned() + &rule("239.0.0.0/8", "ib0", "drop")))
-    );
+    assert_eq!(before, ib0(&("\n".to_owned() + &rule("239.0.0.0/8", "ib0", "drop"))));
     assert_ne!(before, ib0(&rule("239.0.0.0/9", "*", "drop")));
 }

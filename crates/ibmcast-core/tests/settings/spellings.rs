@@ -3,27 +3,15 @@ use crate::ib0;
 #[test]
 fn spellings_of_one_value_mean_the_same() {
     let spellings: &[(&str, &[&str])] = &[
-        (
-            "create_sendonly_mcast_groups",
-            &["0", "false", "'0'", "'N'", "'no'", "'Off'"],
-        ),
+        ("create_sendonly_mcast_groups", &["0", "false", "'0'", "'N'", "'no'", "'Off'"]),
         ("create_broadcast_group", &["1", "true", "'Y'", "'TRUE'"]),
         ("mode", &["'observe'", "' Observe '"]),
         ("mlid_reserve", &["'25%'", "'25 %'"]),
         ("mlid_reserve", &["'0%'", "0"]),
-        (
-            "max_created_groups",
-            &["2000", "2_000", "+2000", "0x7D0", "'2000'"],
-        ),
-        (
-            "recheck_interval",
-            &["'90s'", "'1m 30s'", "'90 seconds'", "'1.5m'", "'1M30S'"],
-        ),
+        ("max_created_groups", &["2000", "2_000", "+2000", "0x7D0", "'2000'"]),
+        ("recheck_interval", &["'90s'", "'1m 30s'", "'90 seconds'", "'1.5m'", "'1M30S'"]),
         ("audit_interval", &["'off'", "'OFF'"]),
-        (
-            "qkey",
-            &["2843", "0xb1b", "0x00000B1B", "'0XB1B'", "'2843'"],
-        ),
+        ("qkey", &["2843", "0xb1b", "0x00000B1B", "'0XB1B'", "'2843'"]),
         ("mtu", &["4096", "'4096'", "'4K'"]),
         ("rate", &["'40Gb/s'", "'40 Gb/sec'", "'40G'"]),
     ];

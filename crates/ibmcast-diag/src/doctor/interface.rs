@@ -29,43 +29,27 @@ pub(super) fn check(interface: &Interface, port: &Port, report: &mut Report) {
         }
         None if link.carrier => return,
         None => {
-            return report.add(
-                &link.name,
-                NodeCause::NoCarrier(link.name.clone()).explain(),
-            );
+            return report.add(&link.name, NodeCause::NoCarrier(link.name.clone()).explain());
         }
     };
     let shortfalls = port.shortfalls(broadcast);
-    shortfalls
-        .iter()
-        .for_each(|shortfall| report.add(&link.name, shortfall.explain()));
+    shortfalls.iter().for_each(|shortfall| report.add(&link.name, shortfall.explain()));
     if !shortfalls.is_empty() {
         return;
     }
     if !link.carrier {
-        return report.add(
-            &link.name,
-            NodeCause::NoCarrier(link.name.clone()).explain(),
-        );
+        return report.add(&link.name, NodeCause::NoCarrier(link.name.clone()).explain());
     }
     let values = broadcast.attributes;
-    let summary = format!(
-        "{}, MTU {}, Q_Key {}, SL {}",
-        values.rate, values.mtu, values.qkey, values.sl
-    );
-    report.pass(
-        "partition",
-        format!("P_Key {pkey} has its broadcast group: {summary}"),
-    );
+    let summary =
+        format!("{}, MTU {}, Q_Key {}, SL {}", values.rate, values.mtu, values.qkey, values.sl);
+    report.pass("partition", format!("P_Key {pkey} has its broadcast group: {summary}"));
     check_limits(interface, port, broadcast, report);
     members::check(interface, port, answers, broadcast, report);
 
     let differences = interface.settings.attributes.differences(&values);
     if !differences.is_empty() {
-        report.add(
-            &link.name,
-            Cause::ValuesInherited(pkey, differences).explain(None),
-        );
+        report.add(&link.name, Cause::ValuesInherited(pkey, differences).explain(None));
     }
 }
 
@@ -76,10 +60,7 @@ fn partition_fault(interface: &Interface, port: &Port) -> Option<Explanation> {
     } else if pkey.base() == PKey(0) {
         NodeCause::PKeyUnset(link.name.clone())
     } else if !port.pkeys.is_empty() && !port.pkeys.iter().any(|own| own.full() == pkey.full()) {
-        NodeCause::NotInPartition {
-            pkey,
-            port: link.port,
-        }
+        NodeCause::NotInPartition { pkey, port: link.port }
     } else {
         return None;
     };
@@ -90,47 +71,24 @@ fn partition_fault(interface: &Interface, port: &Port) -> Option<Explanation> {
 fn check_limits(interface: &Interface, port: &Port, broadcast: &GroupRecord, report: &mut Report) {
     let (link, pkey, group) = (&interface.link, broadcast.mgid.pkey(), broadcast.attributes);
     if port.pkeys.contains(&pkey.base()) && !port.pkeys.contains(&pkey.full()) {
-        report.add(
-            &link.name,
-            NodeCause::LimitedMember {
-                pkey,
-                port: link.port,
-            }
-            .explain(),
-        );
+        report.add(&link.name, NodeCause::LimitedMember { pkey, port: link.port }.explain());
     }
-    if let Some(rate) = port
-        .rate
-        .filter(|rate| *rate > group.rate && group.rate.megabits_per_second().is_some())
+    if let Some(rate) =
+        port.rate.filter(|rate| *rate > group.rate && group.rate.megabits_per_second().is_some())
     {
         report.add(
             &partition_name(pkey),
-            NodeCause::SuboptimalRate {
-                pkey: Some(pkey),
-                port: rate,
-                group: group.rate,
-            }
-            .explain(),
+            NodeCause::SuboptimalRate { pkey: Some(pkey), port: rate, group: group.rate }.explain(),
         );
     }
     // Only in connected mode does the driver allow an MTU above the group's.
-    let limit = group
-        .mtu
-        .bytes()
-        .map(|bytes| u32::from(bytes) - IPOIB_HEADER);
+    let limit = group.mtu.bytes().map(|bytes| u32::from(bytes) - IPOIB_HEADER);
     if let Some(limit) = limit.filter(|limit| interface.mtu > *limit) {
-        let Interface {
-            mtu, failed_sends, ..
-        } = *interface;
+        let Interface { mtu, failed_sends, .. } = *interface;
         report.add(
             &link.name,
-            NodeCause::ConnectedMode {
-                interface: link.name.clone(),
-                mtu,
-                limit,
-                failed_sends,
-            }
-            .explain(),
+            NodeCause::ConnectedMode { interface: link.name.clone(), mtu, limit, failed_sends }
+                .explain(),
         );
     }
 }

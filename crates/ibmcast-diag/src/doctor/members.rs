@@ -28,15 +28,8 @@ pub(super) fn check(
         }
     }
     if report.findings.len() == found_before {
-        let extent = if unanswered {
-            ", as far as the SA answered"
-        } else {
-            ""
-        };
-        report.pass(
-            "members",
-            format!("IP, the driver and the SA agree{extent}"),
-        );
+        let extent = if unanswered { ", as far as the SA answered" } else { "" };
+        report.pass("members", format!("IP, the driver and the SA agree{extent}"));
     }
     check_pins(interface, answers, report);
     report.interfaces.push(figures);
@@ -54,15 +47,10 @@ fn check_ip(interface: &Interface, report: &mut Report) {
             .iter()
             .find(|listed| listed.with_pkey(broadcast.pkey()) == expected)
         {
-            Some(&group) => NodeCause::StalePKey {
-                interface: name.clone(),
-                group,
-                pkey: broadcast.pkey(),
-            },
-            None => NodeCause::NotListed {
-                interface: name.clone(),
-                address,
-            },
+            Some(&group) => {
+                NodeCause::StalePKey { interface: name.clone(), group, pkey: broadcast.pkey() }
+            }
+            None => NodeCause::NotListed { interface: name.clone(), address },
         };
         report.add(name, cause.explain());
     }
@@ -87,29 +75,17 @@ fn explain_absence(
         None if answers.is_full() => {
             report.add_about(name, group, Cause::CreationRefused.explain(None))
         }
-        _ => report.add(
-            name,
-            NodeCause::MembershipLost {
-                interface: name.clone(),
-                group,
-            }
-            .explain(),
-        ),
+        _ => {
+            report.add(name, NodeCause::MembershipLost { interface: name.clone(), group }.explain())
+        }
     }
 }
 
 fn check_pins(interface: &Interface, answers: &Answers, report: &mut Report) {
     let link = &interface.link;
-    for group in interface
-        .pinned()
-        .filter(|_| interface.settings.mode == Mode::Enforce)
-    {
+    for group in interface.pinned().filter(|_| interface.settings.mode == Mode::Enforce) {
         if group.is_foreign_to(link.broadcast) {
-            report.add_about(
-                &link.name,
-                group,
-                Cause::PinElsewhere(link.broadcast).explain(None),
-            );
+            report.add_about(&link.name, group, Cause::PinElsewhere(link.broadcast).explain(None));
         } else if answers.record(Request::Membership(group)) == Some(None) {
             report.add(&link.name, NodeCause::PinNotHeld(group).explain());
         }
@@ -130,17 +106,12 @@ fn figures(
         .collect();
     let receivers = groups.len();
     let memberships = answers.table(Request::Memberships).unwrap_or_default();
-    for record in memberships
-        .iter()
-        .filter(|record| record.pkey.full() == broadcast.pkey.full())
-    {
-        groups
-            .entry(record.mgid)
-            .or_insert(if record.mgid.is_ipoib() {
-                inherited
-            } else {
-                record.attributes
-            });
+    for record in memberships.iter().filter(|record| record.pkey.full() == broadcast.pkey.full()) {
+        groups.entry(record.mgid).or_insert(if record.mgid.is_ipoib() {
+            inherited
+        } else {
+            record.attributes
+        });
     }
     let senders = groups.len() - receivers;
     for (pin, group) in settings

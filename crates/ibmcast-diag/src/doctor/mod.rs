@@ -29,35 +29,22 @@ pub fn diagnose(snapshot: &Snapshot, only: Option<&str>) -> Option<Report> {
         Some(name) => interface.answers_to(name),
         None => interface.link.up || !any_up,
     };
-    let ports = snapshot.ports.iter().map(|port| {
-        (
-            port,
-            port.interfaces.iter().filter(wanted).collect::<Vec<_>>(),
-        )
-    });
-    let ports: Vec<_> = ports
-        .filter(|(_, interfaces)| !interfaces.is_empty())
-        .collect();
-
-    for cause in snapshot
-        .software
+    let ports = snapshot
+        .ports
         .iter()
-        .chain(ports.iter().flat_map(|(port, _)| &port.software))
-    {
+        .map(|port| (port, port.interfaces.iter().filter(wanted).collect::<Vec<_>>()));
+    let ports: Vec<_> = ports.filter(|(_, interfaces)| !interfaces.is_empty()).collect();
+
+    for cause in snapshot.software.iter().chain(ports.iter().flat_map(|(port, _)| &port.software)) {
         report.add(NODE, cause.explain());
     }
     if report.findings.is_empty() {
-        report.pass(
-            "software",
-            "modules, device files, permissions and verbs provider".into(),
-        );
+        report.pass("software", "modules, device files, permissions and verbs provider".into());
     }
     for (port, interfaces) in ports {
         let found_before = report.findings.len();
         if port::check(port, &mut report) {
-            interfaces
-                .iter()
-                .for_each(|interface| interface::check(interface, port, &mut report));
+            interfaces.iter().for_each(|interface| interface::check(interface, port, &mut report));
             port::check_mlids(port, &interfaces, &mut report);
         }
         // While a bond has a working slave, another's fault stops no traffic.
@@ -74,10 +61,7 @@ pub fn diagnose(snapshot: &Snapshot, only: Option<&str>) -> Option<Report> {
     }
     for name in snapshot.pinned_interfaces.iter().filter(|_| only.is_none()) {
         if !all().any(|interface| interface.answers_to(name)) {
-            report.add(
-                "settings",
-                NodeCause::PinWithoutInterface(name.clone()).explain(),
-            );
+            report.add("settings", NodeCause::PinWithoutInterface(name.clone()).explain());
         }
     }
     report.rank();

@@ -21,41 +21,26 @@ impl Port {
 pub(super) fn check(port: &Port, report: &mut Report) -> bool {
     let place = port.name();
     let matters = |(name, count): &(&str, u64)| {
-        Port::ERROR_COUNTERS
-            .iter()
-            .any(|(known, least)| known == name && count >= least)
+        Port::ERROR_COUNTERS.iter().any(|(known, least)| known == name && count >= least)
     };
     let counters: Vec<_> = port.counters.iter().copied().filter(matters).collect();
     let sound = counters.is_empty();
     if !sound {
         report.add(
             &place,
-            NodeCause::PortErrors {
-                counters,
-                adapter: port.adapter.clone(),
-                port: port.number,
-            }
-            .explain(),
+            NodeCause::PortErrors { counters, adapter: port.adapter.clone(), port: port.number }
+                .explain(),
         );
     }
     if port.state != LinkState::Active {
-        let cause = if port.state == LinkState::Down {
-            NodeCause::LinkDown
-        } else {
-            NodeCause::NoSm
-        };
+        let cause =
+            if port.state == LinkState::Down { NodeCause::LinkDown } else { NodeCause::NoSm };
         report.add(&place, cause.explain());
         return false;
     }
     if sound {
-        let rate = port
-            .rate
-            .map(|rate| format!(", {rate}"))
-            .unwrap_or_default();
-        let mtu = port
-            .mtu
-            .map(|mtu| format!(", MTU {mtu}"))
-            .unwrap_or_default();
+        let rate = port.rate.map(|rate| format!(", {rate}")).unwrap_or_default();
+        let mtu = port.mtu.map(|mtu| format!(", MTU {mtu}")).unwrap_or_default();
         let errors = if port.counters.is_empty() {
             "its error counters cannot be read here"
         } else {
@@ -66,9 +51,9 @@ pub(super) fn check(port: &Port, report: &mut Report) -> bool {
     if let Some(answers) = &port.answers {
         match answers.0.get(&Request::Capabilities) {
             _ if answers.0.is_empty() => report.add(&place, NodeCause::SaSilent.explain()),
-            Some(Reply::Capabilities {
-                send_only_full_member: false,
-            }) => report.add(&place, Cause::NoSendonlyJoins.explain(None)),
+            Some(Reply::Capabilities { send_only_full_member: false }) => {
+                report.add(&place, Cause::NoSendonlyJoins.explain(None))
+            }
             Some(Reply::Capabilities { .. }) => {
                 report.pass("sm", "answers, and has sendonly membership".into())
             }
@@ -79,30 +64,17 @@ pub(super) fn check(port: &Port, report: &mut Report) -> bool {
 }
 
 pub(super) fn check_mlids(port: &Port, interfaces: &[&Interface], report: &mut Report) {
-    let Some(answers) = port
-        .answers
-        .as_ref()
-        .filter(|answers| !answers.0.is_empty())
-    else {
+    let Some(answers) = port.answers.as_ref().filter(|answers| !answers.0.is_empty()) else {
         return;
     };
     let Some((used, capacity)) = answers.mlids_in_use().zip(answers.capacity()) else {
-        return report.pass(
-            "mlids",
-            "not checked: this SA does not list its groups or its switches".into(),
-        );
+        return report
+            .pass("mlids", "not checked: this SA does not list its groups or its switches".into());
     };
     let place = port.name();
-    let own = || {
-        report
-            .interfaces
-            .iter()
-            .filter(|interface| interface.port == place)
-    };
-    let (receivers, senders) = (
-        own().map(|own| own.receivers).sum(),
-        own().map(|own| own.senders).sum(),
-    );
+    let own = || report.interfaces.iter().filter(|interface| interface.port == place);
+    let (receivers, senders) =
+        (own().map(|own| own.receivers).sum(), own().map(|own| own.senders).sum());
     let Some(reserve) = interfaces
         .iter()
         .map(|interface| interface.settings.mlid_reserve)
@@ -112,34 +84,16 @@ pub(super) fn check_mlids(port: &Port, interfaces: &[&Interface], report: &mut R
     };
     let limit = capacity.saturating_sub(reserve.of(capacity));
     if answers.is_full() {
-        report.add(
-            &place,
-            NodeCause::MlidsExhausted {
-                capacity,
-                receivers,
-                senders,
-            }
-            .explain(),
-        );
+        report.add(&place, NodeCause::MlidsExhausted { capacity, receivers, senders }.explain());
     } else if used >= limit.into() && limit > 0 {
         report.add(
             &place,
-            NodeCause::MlidsLow {
-                used,
-                capacity,
-                reserve,
-                receivers,
-                senders,
-            }
-            .explain(),
+            NodeCause::MlidsLow { used, capacity, reserve, receivers, senders }.explain(),
         );
     } else {
         report.pass(
             "mlids",
-            format!(
-                "fewer than {} of {capacity} in use",
-                if limit > 0 { limit } else { capacity }
-            ),
+            format!("fewer than {} of {capacity} in use", if limit > 0 { limit } else { capacity }),
         );
     }
 }

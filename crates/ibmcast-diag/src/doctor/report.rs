@@ -74,11 +74,7 @@ impl Report {
         };
         match self.findings.iter_mut().find(is_alike) {
             Some(first) => first.alike += usize::from(first.explanation != explanation),
-            None => self.findings.push(Finding {
-                place: place.to_owned(),
-                explanation,
-                alike: 0,
-            }),
+            None => self.findings.push(Finding { place: place.to_owned(), explanation, alike: 0 }),
         }
     }
 
@@ -89,38 +85,26 @@ impl Report {
     }
 
     pub(super) fn pass(&mut self, check: &str, text: String) {
-        let passed = Passed {
-            check: check.to_owned(),
-            text,
-        };
+        let passed = Passed { check: check.to_owned(), text };
         if !self.passed.contains(&passed) {
             self.passed.push(passed);
         }
     }
 
     pub(super) fn rank(&mut self) {
-        self.findings
-            .sort_by_key(|finding| Reverse(finding.explanation.severity));
+        self.findings.sort_by_key(|finding| Reverse(finding.explanation.severity));
     }
 
     /// Adds the troubles that only the daemon knows of, for the interfaces in this report.
     pub fn add_status(&mut self, status: &Status) {
-        let known: Vec<_> = self
-            .findings
-            .iter()
-            .map(|finding| finding.explanation.code.clone())
-            .collect();
+        let known: Vec<_> =
+            self.findings.iter().map(|finding| finding.explanation.code.clone()).collect();
         let is_news =
             |why: &&Explanation| why.severity >= Severity::Warning && !known.contains(&why.code);
-        let examined: Vec<_> = self
-            .interfaces
-            .iter()
-            .map(|interface| interface.name.clone())
-            .collect();
-        for interface in status
-            .interfaces
-            .iter()
-            .filter(|interface| examined.contains(&interface.name))
+        let examined: Vec<_> =
+            self.interfaces.iter().map(|interface| interface.name.clone()).collect();
+        for interface in
+            status.interfaces.iter().filter(|interface| examined.contains(&interface.name))
         {
             for problem in interface.problems.iter().filter(is_news) {
                 self.add(&interface.name, problem.clone());
@@ -131,10 +115,8 @@ impl Report {
                 }
             }
         }
-        for interface in status
-            .unmanaged
-            .iter()
-            .filter(|interface| examined.contains(&interface.name))
+        for interface in
+            status.unmanaged.iter().filter(|interface| examined.contains(&interface.name))
         {
             self.add(&interface.name, interface.problem.clone());
         }

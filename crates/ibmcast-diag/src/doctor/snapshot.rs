@@ -83,17 +83,11 @@ impl Interface {
 
     /// The listed groups that the driver tries to join.
     pub(super) fn received(&self) -> impl Iterator<Item = Mgid> {
-        self.listed
-            .iter()
-            .copied()
-            .filter(|mgid| !mgid.is_foreign_to(self.link.broadcast))
+        self.listed.iter().copied().filter(|mgid| !mgid.is_foreign_to(self.link.broadcast))
     }
 
     pub(super) fn pinned(&self) -> impl Iterator<Item = Mgid> {
-        self.settings
-            .pins
-            .iter()
-            .map(|pin| pin.group.mgid(self.link.broadcast))
+        self.settings.pins.iter().map(|pin| pin.group.mgid(self.link.broadcast))
     }
 }
 
@@ -155,21 +149,11 @@ impl Port {
 
     /// What to ask first, from the port with this LID. OpenSM logs none of it.
     pub fn first_questions(&self, lid: Lid) -> Vec<Request> {
-        let general = [
-            Request::Capabilities,
-            Request::LinkFrom(lid),
-            Request::Memberships,
-            Request::Groups,
-        ];
-        let broadcasts: BTreeSet<_> = self
-            .interfaces
-            .iter()
-            .map(|interface| interface.link.broadcast)
-            .collect();
-        general
-            .into_iter()
-            .chain(broadcasts.into_iter().map(Request::Group))
-            .collect()
+        let general =
+            [Request::Capabilities, Request::LinkFrom(lid), Request::Memberships, Request::Groups];
+        let broadcasts: BTreeSet<_> =
+            self.interfaces.iter().map(|interface| interface.link.broadcast).collect();
+        general.into_iter().chain(broadcasts.into_iter().map(Request::Group)).collect()
     }
 
     /// What to ask next: the switch's capacity, and each membership that no table has confirmed.
@@ -183,19 +167,14 @@ impl Port {
         });
         let confirmed = answers.table(Request::Memberships).unwrap_or_default();
         let confirmed: BTreeSet<_> = confirmed.iter().map(|group| group.mgid).collect();
-        let running = self
-            .interfaces
-            .iter()
-            .filter(|interface| interface.link.carrier);
+        let running = self.interfaces.iter().filter(|interface| interface.link.carrier);
         let expected = running.flat_map(|interface| {
             [interface.link.broadcast]
                 .into_iter()
                 .chain(interface.received())
                 .chain(interface.pinned())
         });
-        let doubtful = expected
-            .filter(|mgid| !confirmed.contains(mgid))
-            .take(MOST_SINGLE_GROUPS);
+        let doubtful = expected.filter(|mgid| !confirmed.contains(mgid)).take(MOST_SINGLE_GROUPS);
         switch
             .into_iter()
             .chain(doubtful.flat_map(|mgid| [Request::Membership(mgid), Request::Group(mgid)]))

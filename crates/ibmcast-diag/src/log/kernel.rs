@@ -12,18 +12,13 @@ const IPOIB_HEADER: u32 = 4;
 
 fn word_before<'a>(text: &'a [u8], end: &str) -> Option<&'a [u8]> {
     let text = &text[..memmem::rfind(text, end.as_bytes())?];
-    text.rsplit(|byte| matches!(byte, b' ' | b'\t' | b']' | b';'))
-        .next()
+    text.rsplit(|byte| matches!(byte, b' ' | b'\t' | b']' | b';')).next()
 }
 
 fn entry(line: Line<'_>, what: Logged, group: Option<Mgid>) -> Reading<'_> {
     let host = word_before(line.before, " kernel:").unwrap_or_default();
     let origin = word_before(line.before, ": ").map(|name| Origin::Interface { host, name });
-    Reading::Entry(Entry {
-        what,
-        group,
-        origin,
-    })
+    Reading::Entry(Entry { what, group, origin })
 }
 
 /// `ib0: multicast join failed for ff12:401b:ffff:0000:0000:0000:ffff:ffff, status -22`
@@ -36,21 +31,13 @@ pub(super) fn join_failed(line: Line<'_>) -> Reading<'_> {
 
 /// `ib0: enabling connected mode will cause ...` and `ib0: mtu > 2044 will cause ...`
 pub(super) fn connected_mode(line: Line<'_>) -> Reading<'_> {
-    entry(
-        line,
-        Logged::ConnectedMode(number_after(line.before, "mtu > ", 10)),
-        None,
-    )
+    entry(line, Logged::ConnectedMode(number_after(line.before, "mtu > ", 10)), None)
 }
 
 /// `ib0: packet len 4100 (> 2048) too long to send, dropping`
 pub(super) fn too_long(line: Line<'_>) -> Reading<'_> {
     match after(line.before, "packet len ").map(|lengths| number_after::<u32>(lengths, "(> ", 10)) {
-        Some(Some(limit)) => entry(
-            line,
-            Logged::TooLong(limit.saturating_sub(IPOIB_HEADER)),
-            None,
-        ),
+        Some(Some(limit)) => entry(line, Logged::TooLong(limit.saturating_sub(IPOIB_HEADER)), None),
         Some(None) => Reading::Damaged,
         None => Reading::Unrelated,
     }

@@ -101,11 +101,7 @@ impl LogReader {
             let (head, tail) = (&text[..found.start()], &text[found.end()..]);
             let (after, rest) = tail.split_at(memchr(b'\n', tail).unwrap_or(tail.len()));
             let before = &head[memrchr(b'\n', head).map_or(0, |newline| newline + 1)..];
-            let line = Line {
-                before,
-                after,
-                mgids: &mgids,
-            };
+            let line = Line { before, after, mgids: &mgids };
             self.note(MARKERS[found.pattern().as_usize()].1(line), line);
             text = rest;
         }

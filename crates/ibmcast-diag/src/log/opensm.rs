@@ -44,25 +44,17 @@ pub(super) fn error(line: Line<'_>) -> Reading<'_> {
         }
     };
     let (origin, fields) = split_off_port(text);
-    let group = fields
-        .into_iter()
-        .find_map(|text| scan::mgid(text, line.mgids));
+    let group = fields.into_iter().find_map(|text| scan::mgid(text, line.mgids));
     let mut detail = None;
     if code == MISSING_GROUP {
         if group.is_none() {
             return Reading::Damaged;
         }
         // Where a line has two masks, the request's comes before the expected one.
-        let mask = fields
-            .into_iter()
-            .find_map(|text| number_after(after(text, "mask")?, "0x", 16));
+        let mask = fields.into_iter().find_map(|text| number_after(after(text, "mask")?, "0x", 16));
         detail = mask.and_then(ComponentMask::new).map(Detail::Mask);
     }
-    Reading::Entry(Entry {
-        what: Logged::Sm(ErrCode(code), detail),
-        group,
-        origin,
-    })
+    Reading::Entry(Entry { what: Logged::Sm(ErrCode(code), detail), group, origin })
 }
 
 /// The port, and the text on either side of it. A node description may hold anything, so no field
@@ -87,14 +79,9 @@ fn split_off_port(text: &[u8]) -> (Option<Origin<'_>>, [&[u8]; 2]) {
 }
 
 fn port_by_gid(text: &[u8]) -> Option<Origin<'_>> {
-    let (word, _) = span(after(text, "PortGID: ")?, |byte| {
-        !byte.is_ascii_whitespace()
-    });
+    let (word, _) = span(after(text, "PortGID: ")?, |byte| !byte.is_ascii_whitespace());
     let gid: Gid = str::from_utf8(word).ok()?.parse().ok()?;
-    Some(Origin::Port {
-        guid: u128::from_be_bytes(gid.octets()) as u64,
-        description: b"",
-    })
+    Some(Origin::Port { guid: u128::from_be_bytes(gid.octets()) as u64, description: b"" })
 }
 
 /// `Port's RATE 2 is less than 3`: the reason for a 1B12, logged only when OpenSM is verbose.
@@ -116,9 +103,8 @@ pub(super) fn shortfall(line: Line<'_>) -> Reading<'_> {
 /// `Suboptimal rate for group. Lowest member rate:40Gbps > group-rate:10Gbps`
 pub(super) fn suboptimal_rate(line: Line<'_>) -> Reading<'_> {
     let rate = |word| -> Option<Rate> {
-        let (rate, _) = span(after(line.after, word)?.trim_ascii_start(), |byte| {
-            !byte.is_ascii_whitespace()
-        });
+        let (rate, _) =
+            span(after(line.after, word)?.trim_ascii_start(), |byte| !byte.is_ascii_whitespace());
         str::from_utf8(rate).ok()?.parse().ok()
     };
     match rate("member rate:").zip(rate("group-rate:")) {
@@ -144,33 +130,16 @@ fn thread(line: Line<'_>) -> u64 {
 
 /// A reason whose error is not in the text still says that a join was refused.
 fn alone((detail, stamp): (Detail, Option<Stamp>)) -> Unclaimed {
-    let code = if let Detail::Field(code, _) = detail {
-        code
-    } else {
-        ErrCode(0x1b12)
-    };
-    (
-        Entry {
-            what: Logged::Sm(code, Some(detail)),
-            group: None,
-            origin: None,
-        },
-        stamp,
-    )
+    let code = if let Detail::Field(code, _) = detail { code } else { ErrCode(0x1b12) };
+    (Entry { what: Logged::Sm(code, Some(detail)), group: None, origin: None }, stamp)
 }
 
 impl Details {
     /// Gives back the reason that had to make room, if any.
     pub(super) fn keep(&mut self, line: Line<'_>, detail: Detail) -> Option<Unclaimed> {
-        let replaced = self
-            .0
-            .insert(thread(line), (detail, Stamp::find(line.before)));
-        let excess = || {
-            (self.0.len() > THREADS)
-                .then(|| self.0.pop_first())
-                .flatten()
-                .map(|(_, kept)| kept)
-        };
+        let replaced = self.0.insert(thread(line), (detail, Stamp::find(line.before)));
+        let excess =
+            || (self.0.len() > THREADS).then(|| self.0.pop_first()).flatten().map(|(_, kept)| kept);
         replaced.or_else(excess).map(alone)
     }
 

@@ -14,20 +14,13 @@ pub(super) fn after<'a>(text: &'a [u8], word: &str) -> Option<&'a [u8]> {
 
 /// The longest start of `text` whose bytes all `belong`, and the rest.
 pub(super) fn span(text: &[u8], belong: impl Fn(&u8) -> bool) -> (&[u8], &[u8]) {
-    text.split_at(
-        text.iter()
-            .position(|byte| !belong(byte))
-            .unwrap_or(text.len()),
-    )
+    text.split_at(text.iter().position(|byte| !belong(byte)).unwrap_or(text.len()))
 }
 
 /// The number that `text` starts with, and the rest.
 pub(super) fn number(text: &[u8], radix: u32) -> Option<(u64, &[u8])> {
     let (mut value, mut rest) = (0_u64, text);
-    while let Some(digit) = rest
-        .first()
-        .and_then(|&byte| char::from(byte).to_digit(radix))
-    {
+    while let Some(digit) = rest.first().and_then(|&byte| char::from(byte).to_digit(radix)) {
         value = value.checked_mul(radix.into())?.checked_add(digit.into())?;
         rest = &rest[1..];
     }
@@ -37,9 +30,7 @@ pub(super) fn number(text: &[u8], radix: u32) -> Option<(u64, &[u8])> {
 /// The number after `word`: hexadecimal after `0x`, and otherwise in `radix`.
 pub(super) fn number_after<T: TryFrom<u64>>(text: &[u8], word: &str, radix: u32) -> Option<T> {
     let text = after(text, word)?;
-    let found = text
-        .strip_prefix(b"0x")
-        .map_or_else(|| number(text, radix), |hex| number(hex, 16));
+    let found = text.strip_prefix(b"0x").map_or_else(|| number(text, radix), |hex| number(hex, 16));
     found?.0.try_into().ok()
 }
 
@@ -75,9 +66,7 @@ pub(super) fn mgid(text: &[u8], mgids: &Mgids) -> Option<Mgid> {
         }
         [.., previous] if previous.is_ascii_alphanumeric() => None,
         _ => {
-            let (word, _) = span(&text[at..], |byte| {
-                byte.is_ascii_hexdigit() || *byte == b':'
-            });
+            let (word, _) = span(&text[at..], |byte| byte.is_ascii_hexdigit() || *byte == b':');
             mgids.parse(word)
         }
     })

@@ -7,9 +7,8 @@ use serde::{Serialize, Serializer};
 
 use super::scan::{after, number, span};
 
-const MONTHS: [&str; 12] = [
-    "Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec",
-];
+const MONTHS: [&str; 12] =
+    ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
 const DAYS_BEFORE: [i64; 12] = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334];
 const SECOND: i64 = 1_000_000;
 const DAY: i64 = 86_400 * SECOND;
@@ -48,10 +47,7 @@ impl Stamp {
         };
         let days = DAYS_BEFORE.get(usize::from(month))? + i64::from(day) - 1;
         let microseconds = days * DAY + ((hour * 60 + minute) * 60 + second) * SECOND + fraction;
-        Some(Self {
-            microseconds,
-            date: Some((month, day)),
-        })
+        Some(Self { microseconds, date: Some((month, day)) })
     }
 
     fn since_boot(text: &[u8]) -> Option<Self> {
@@ -83,11 +79,7 @@ fn bounded(text: &[u8], most: u64) -> Option<(i64, &[u8])> {
 
 fn microseconds(fraction: &[u8]) -> i64 {
     let (digits, _) = span(fraction, u8::is_ascii_digit);
-    digits
-        .iter()
-        .chain(b"000000")
-        .take(6)
-        .fold(0, |sum, digit| sum * 10 + i64::from(digit - b'0'))
+    digits.iter().chain(b"000000").take(6).fold(0, |sum, digit| sum * 10 + i64::from(digit - b'0'))
 }
 
 /// From text that ends in `Jul 23 `, `Jul  3 ` or `2024-07-23T`.
@@ -95,14 +87,10 @@ fn month_and_day(text: &[u8]) -> Option<(u8, u8)> {
     let text = text.strip_suffix(b"T").unwrap_or(text).trim_ascii_end();
     let (text, day) = text.split_at(text.iter().rposition(|byte| !byte.is_ascii_digit())? + 1);
     let month = match text.trim_ascii_end() {
-        [.., b'-', tens, units, b'-'] => bounded(&[*tens, *units], 12)?
-            .0
-            .checked_sub(1)?
-            .try_into()
-            .ok()?,
-        text => MONTHS
-            .iter()
-            .position(|month| text.ends_with(month.as_bytes()))? as u8,
+        [.., b'-', tens, units, b'-'] => {
+            bounded(&[*tens, *units], 12)?.0.checked_sub(1)?.try_into().ok()?
+        }
+        text => MONTHS.iter().position(|month| text.ends_with(month.as_bytes()))? as u8,
     };
     Some((month, bounded(day, 31).filter(|(day, _)| *day > 0)?.0 as u8))
 }

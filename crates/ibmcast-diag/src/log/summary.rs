@@ -93,12 +93,7 @@ impl Summary {
         lines.unrelated += tallies.not_classified;
         let ports = tallies.ports.into_iter();
         let ports: Vec<(Option<Arc<str>>, Arc<str>)> = ports
-            .map(|port| {
-                (
-                    port.guid.map(|guid| format!("{guid:#018x}").into()),
-                    port.name.into(),
-                )
-            })
+            .map(|port| (port.guid.map(|guid| format!("{guid:#018x}").into()), port.name.into()))
             .collect();
         let mut groups: Vec<_> = tallies.groups.into_iter().collect();
         groups.sort_by_key(|(key, tally)| (Reverse(tally.all.count), *key));
@@ -110,15 +105,10 @@ impl Summary {
             shares.sort_by_key(|(position, occurrences)| (Reverse(occurrences.count), *position));
             let shares = shares.into_iter().map(|(position, occurrences)| {
                 let (guid, name) = ports[position as usize].clone();
-                PortSummary {
-                    guid,
-                    name,
-                    occurrences,
-                }
+                PortSummary { guid, name, occurrences }
             });
-            let (all, groups) = by_cause
-                .entry((explanation.severity, explanation.code))
-                .or_default();
+            let (all, groups) =
+                by_cause.entry((explanation.severity, explanation.code)).or_default();
             all.add(tally.all);
             groups.push(GroupSummary {
                 mgid,
@@ -135,9 +125,8 @@ impl Summary {
                 ports: shares.collect(),
             });
         }
-        let causes = by_cause
-            .into_iter()
-            .map(|((severity, code), (occurrences, groups))| CauseSummary {
+        let causes =
+            by_cause.into_iter().map(|((severity, code), (occurrences, groups))| CauseSummary {
                 code,
                 severity,
                 occurrences,

@@ -39,10 +39,7 @@ impl Occurrences {
 
     /// Lines a minute between the first and the last, if those are at least a second apart.
     pub fn per_minute(&self) -> Option<f64> {
-        let seconds = self
-            .last?
-            .seconds_after(self.first?)
-            .filter(|seconds| *seconds >= 1.0)?;
+        let seconds = self.last?.seconds_after(self.first?).filter(|seconds| *seconds >= 1.0)?;
         Some((self.count - 1) as f64 * 60.0 / seconds)
     }
 }
@@ -84,11 +81,7 @@ fn name(bytes: &[u8]) -> String {
 
 impl Tallies {
     pub(super) fn add(&mut self, entry: Entry<'_>, stamp: Option<Stamp>) {
-        let once = Occurrences {
-            count: 1,
-            first: stamp,
-            last: stamp,
-        };
+        let once = Occurrences { count: 1, first: stamp, last: stamp };
         let mut key = (entry.what, entry.group);
         let mut itemised = true;
         // A missing broadcast group is an outage that no flood of other groups may hide.
@@ -117,17 +110,12 @@ impl Tallies {
     fn position(&mut self, origin: Origin<'_>) -> Option<u32> {
         let (key, description) = match origin {
             Origin::Port { guid, description } => (PortKey::Guid(guid), description),
-            Origin::Interface {
-                host: [],
-                name: interface,
-            } => (PortKey::Interface(name(interface)), &b""[..]),
-            Origin::Interface {
-                host,
-                name: interface,
-            } => (
-                PortKey::Interface(format!("{} {}", name(host), name(interface))),
-                &b""[..],
-            ),
+            Origin::Interface { host: [], name: interface } => {
+                (PortKey::Interface(name(interface)), &b""[..])
+            }
+            Origin::Interface { host, name: interface } => {
+                (PortKey::Interface(format!("{} {}", name(host), name(interface))), &b""[..])
+            }
         };
         let position = match self.positions.get(&key) {
             Some(&position) => position,
@@ -135,14 +123,8 @@ impl Tallies {
             None => {
                 let position = self.ports.len() as u32;
                 self.ports.push(match &key {
-                    PortKey::Guid(guid) => Port {
-                        guid: Some(*guid),
-                        name: String::new(),
-                    },
-                    PortKey::Interface(name) => Port {
-                        guid: None,
-                        name: name.clone(),
-                    },
+                    PortKey::Guid(guid) => Port { guid: Some(*guid), name: String::new() },
+                    PortKey::Interface(name) => Port { guid: None, name: name.clone() },
                 });
                 self.positions.insert(key, position);
                 position

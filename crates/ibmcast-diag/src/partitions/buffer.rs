@@ -32,11 +32,7 @@ fn is_blank(byte: u8) -> bool {
 
 impl Buffer {
     pub(super) fn new() -> Self {
-        Self {
-            bytes: vec![0; LONGEST_LINE + 1],
-            position: 0,
-            end: 0,
-        }
+        Self { bytes: vec![0; LONGEST_LINE + 1], position: 0, end: 0 }
     }
 
     /// `line` has at most [`LONGEST_LINE`] bytes.
@@ -55,9 +51,7 @@ impl Buffer {
     }
 
     pub(super) fn text(&self) -> String {
-        String::from_utf8_lossy(self.rest())
-            .trim_matches([' ', '\t', '\n'])
-            .to_owned()
+        String::from_utf8_lossy(self.rest()).trim_matches([' ', '\t', '\n']).to_owned()
     }
 
     pub(super) fn is_past_the_end(&self) -> bool {
@@ -66,11 +60,7 @@ impl Buffer {
 
     /// Moves to the next word, if there is one before a cut.
     pub(super) fn skip_blanks(&mut self) -> bool {
-        self.position += self
-            .rest()
-            .iter()
-            .take_while(|&&byte| is_blank(byte))
-            .count();
+        self.position += self.rest().iter().take_while(|&&byte| is_blank(byte)).count();
         !self.rest().is_empty()
     }
 
@@ -95,25 +85,13 @@ impl Buffer {
         let has_value = self.cut(b'=');
         let name = self.word();
         let value = has_value.then(|| self.word());
-        (
-            Item {
-                name,
-                value,
-                leftover,
-            },
-            more,
-        )
+        (Item { name, value, leftover }, more)
     }
 
     /// Takes the text up to the next cut, and erases the blanks that end it.
     fn word(&mut self) -> String {
         let (word, length) = (self.text(), self.rest().len());
-        let blanks = self
-            .rest()
-            .iter()
-            .rev()
-            .take_while(|&&byte| is_blank(byte))
-            .count();
+        let blanks = self.rest().iter().rev().take_while(|&&byte| is_blank(byte)).count();
         let end = self.position + length;
         if blanks < length {
             self.bytes[end - blanks..end].fill(0);

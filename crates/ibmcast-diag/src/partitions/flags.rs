@@ -9,10 +9,7 @@ use super::buffer::Item;
 /// In the order that OpenSM tries them, each with what it takes.
 const GROUP_FLAGS: [(&str, &str); 7] = [
     ("mtu", "a code: 4 is 2048 bytes and 5 is 4096"),
-    (
-        "rate",
-        "a code: 3 is 10Gb/s, 7 is 40, 12 is 56, 16 is 100 and 17 is 200",
-    ),
+    ("rate", "a code: 3 is 10Gb/s, 7 is 40, 12 is 56, 16 is 100 and 17 is 200"),
     ("scope", "a number from 1 to 15"),
     ("Q_Key", "a number of 32 bits"),
     ("TClass", "a number from 0 to 255"),
@@ -39,42 +36,23 @@ pub(super) fn number<'a>(text: &'a str, findings: &mut Findings) -> Number<'a> {
     };
     let rest = digits.trim_start_matches(|c: char| c.is_digit(radix));
     if rest.len() == digits.len() {
-        return Number {
-            value: 0,
-            rest: text,
-        };
+        return Number { value: 0, rest: text };
     }
     let value =
         u64::from_str_radix(&digits[..digits.len() - rest.len()], radix).unwrap_or(u64::MAX);
     if radix == 8 && value > 7 && rest.is_empty() {
-        findings.add(&Lint::Octal {
-            written: text.into(),
-            read: value,
-        });
+        findings.add(&Lint::Octal { written: text.into(), read: value });
     }
-    Number {
-        value: if signed.starts_with('-') {
-            value.wrapping_neg()
-        } else {
-            value
-        },
-        rest,
-    }
+    Number { value: if signed.starts_with('-') { value.wrapping_neg() } else { value }, rest }
 }
 
 /// The flag that was probably meant by one that OpenSM does not know.
 pub(super) fn unknown(item: &Item) -> Lint {
     let plain = |name: &str| name.to_ascii_lowercase().replace(['_', '-'], "");
     let mut known =
-        GROUP_FLAGS
-            .map(|(name, _)| name)
-            .into_iter()
-            .chain(["ipoib", "defmember", "indx0"]);
+        GROUP_FLAGS.map(|(name, _)| name).into_iter().chain(["ipoib", "defmember", "indx0"]);
     let meant = known.find(|name| *name != item.name && plain(name) == plain(&item.name));
-    Lint::UnknownFlag {
-        flag: item.name.clone(),
-        meant,
-    }
+    Lint::UnknownFlag { flag: item.name.clone(), meant }
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -90,10 +68,7 @@ pub(super) struct Flags {
 impl Default for Flags {
     fn default() -> Self {
         Self {
-            values: GroupAttributes {
-                qkey: QKey(0),
-                ..GroupAttributes::IPOIB_DEFAULT
-            },
+            values: GroupAttributes { qkey: QKey(0), ..GroupAttributes::IPOIB_DEFAULT },
             scopes: 0,
             usable: (true, true),
         }
@@ -107,9 +82,8 @@ impl Flags {
 
     /// False if `item` is not a group's flag. Any start of a flag's name stands for it.
     pub(super) fn apply(&mut self, item: &Item, findings: &mut Findings) -> bool {
-        let Some(&(flag, valid)) = GROUP_FLAGS
-            .iter()
-            .find(|(name, _)| name.starts_with(&item.name))
+        let Some(&(flag, valid)) =
+            GROUP_FLAGS.iter().find(|(name, _)| name.starts_with(&item.name))
         else {
             return false;
         };
@@ -123,16 +97,9 @@ impl Flags {
                 findings.add(&Lint::StrayFlag(format!("{}={value}", item.name)));
             }
         } else if word_ends && !rest.trim().is_empty() {
-            findings.add(&Lint::SpaceSeparated {
-                flag: item.name.clone(),
-                value: text.into(),
-            });
+            findings.add(&Lint::SpaceSeparated { flag: item.name.clone(), value: text.into() });
         } else if !(as_written && word_ends || item.name.is_empty() && item.value.is_none()) {
-            findings.add(&Lint::BadValue {
-                flag,
-                value: text.into(),
-                valid,
-            });
+            findings.add(&Lint::BadValue { flag, value: text.into(), valid });
         } else if flag == "rate" && matches!(value, 10 | 14 | 20) {
             findings.add(&Lint::RateIsACode(self.values.rate));
         }
@@ -168,14 +135,12 @@ impl Flags {
                 values.tclass = TClass(value as u8);
                 u8::try_from(value).is_ok()
             }
-            "sl" if word_ends => u8::try_from(value)
-                .ok()
-                .and_then(Sl::new)
-                .map(|sl| values.sl = sl)
-                .is_some(),
-            "FlowLabel" if word_ends => FlowLabel::new(value as u32)
-                .map(|label| values.flow_label = label)
-                .is_some(),
+            "sl" if word_ends => {
+                u8::try_from(value).ok().and_then(Sl::new).map(|sl| values.sl = sl).is_some()
+            }
+            "FlowLabel" if word_ends => {
+                FlowLabel::new(value as u32).map(|label| values.flow_label = label).is_some()
+            }
             _ => false,
         }
     }

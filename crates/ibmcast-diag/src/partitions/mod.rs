@@ -55,10 +55,7 @@ struct Findings {
 
 impl Findings {
     fn add(&mut self, lint: &Lint) {
-        self.found.push(LineFinding {
-            line: self.line,
-            explanation: lint.explain(),
-        });
+        self.found.push(LineFinding { line: self.line, explanation: lint.explain() });
     }
 }
 

@@ -38,11 +38,7 @@ pub(super) fn read(file: &[u8], qos: bool) -> (Vec<DefinedGroup>, Vec<LineFindin
         defines_anything: false,
     };
     let outcome = reader.read_lines(file);
-    let Reader {
-        subnet,
-        mut findings,
-        ..
-    } = reader;
+    let Reader { subnet, mut findings, .. } = reader;
     let groups = match outcome {
         Ok(()) => subnet.into_groups(&mut findings),
         Err(fatal) => {
@@ -60,10 +56,7 @@ fn excerpt(text: &str) -> String {
 /// Whether a membership word means full, if it is the start of one that OpenSM knows.
 fn is_full(word: &str) -> Option<bool> {
     let known = [("full", true), ("both", true), ("limited", false)];
-    known
-        .into_iter()
-        .find(|(name, _)| name.starts_with(word))
-        .map(|(_, full)| full)
+    known.into_iter().find(|(name, _)| name.starts_with(word)).map(|(_, full)| full)
 }
 
 impl Reader {
@@ -80,11 +73,7 @@ impl Reader {
             }
         }
         self.findings.line = None;
-        if self.defines_anything {
-            Ok(())
-        } else {
-            Err(Lint::Empty)
-        }
+        if self.defines_anything { Ok(()) } else { Err(Lint::Empty) }
     }
 
     fn read_line(&mut self) -> Result<(), Lint> {
@@ -156,18 +145,9 @@ impl Reader {
             }
             let mut link_local = flags;
             link_local.scopes = 0;
-            self.subnet.create(
-                Mgid::broadcast_of(pkey),
-                pkey,
-                link_local,
-                &mut self.findings,
-            );
+            self.subnet.create(Mgid::broadcast_of(pkey), pkey, link_local, &mut self.findings);
         }
-        Ok(Definition {
-            pkey,
-            flags,
-            full_by_default,
-        })
+        Ok(Definition { pkey, flags, full_by_default })
     }
 
     /// `NAME=PKEY`, or either alone.
@@ -196,12 +176,7 @@ impl Reader {
 
     fn read_members(&mut self, definition: Definition) -> Result<(), Lint> {
         let looks_like_header = self.open.is_some()
-            && self
-                .buffer
-                .text()
-                .split("mgid")
-                .next()
-                .is_some_and(|text| text.contains(':'));
+            && self.buffer.text().split("mgid").next().is_some_and(|text| text.contains(':'));
         loop {
             let (item, more) = self.buffer.item();
             if item.name == "mgid" {
@@ -229,16 +204,14 @@ impl Reader {
             ("ALL_ROUTERS", Members::Nobody),
             ("SELF", Members::Manager),
         ];
-        let members = match keywords
-            .into_iter()
-            .find(|(keyword, _)| keyword.starts_with(&item.name))
-        {
-            Some((_, members)) => members,
-            None => {
-                let guid = number(&item.name, &mut self.findings);
-                (guid.value != 0 && guid.rest.is_empty()).then_some(Members::OneHost)?
-            }
-        };
+        let members =
+            match keywords.into_iter().find(|(keyword, _)| keyword.starts_with(&item.name)) {
+                Some((_, members)) => members,
+                None => {
+                    let guid = number(&item.name, &mut self.findings);
+                    (guid.value != 0 && guid.rest.is_empty()).then_some(Members::OneHost)?
+                }
+            };
         let stated = item.value.as_deref().map(|word| {
             is_full(word).unwrap_or_else(|| {
                 self.findings.add(&Lint::UnknownMembership(excerpt(word)));
@@ -255,11 +228,7 @@ impl Reader {
 
     /// OpenSM reads flags after an MGID whether or not a comma announces any.
     fn read_group(&mut self, definition: Definition, written: &str, has_flags: bool) {
-        let Some(mgid) = written
-            .parse::<Mgid>()
-            .ok()
-            .filter(|_| written.trim() == written)
-        else {
+        let Some(mgid) = written.parse::<Mgid>().ok().filter(|_| written.trim() == written) else {
             return self.findings.add(&Lint::BadMgid(excerpt(written)));
         };
         let mut flags = definition.flags;
@@ -294,8 +263,7 @@ impl Reader {
         } else if (own.rate, own.mtu) != (header.rate, header.mtu) {
             self.findings.add(&Lint::RateOrMtuDiffers(mgid));
         } else {
-            self.subnet
-                .create(mgid.with_pkey(pkey.full()), pkey, flags, &mut self.findings);
+            self.subnet.create(mgid.with_pkey(pkey.full()), pkey, flags, &mut self.findings);
         }
     }
 }

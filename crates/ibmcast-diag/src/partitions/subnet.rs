@@ -44,11 +44,7 @@ impl Subnet {
         Self {
             partitions: [(
                 DEFAULT,
-                Partition {
-                    has_members: true,
-                    has_full_manager: true,
-                    ..Partition::default()
-                },
+                Partition { has_members: true, has_full_manager: true, ..Partition::default() },
             )]
             .into(),
             names: [("Default".to_owned(), DEFAULT)].into(),
@@ -112,11 +108,7 @@ impl Subnet {
         if self.groups.contains_key(&written) {
             return self.create_one(written, pkey, flags, findings);
         }
-        let scopes = if flags.scopes == 0 {
-            1 << Mgid::LINK_LOCAL
-        } else {
-            flags.scopes
-        };
+        let scopes = if flags.scopes == 0 { 1 << Mgid::LINK_LOCAL } else { flags.scopes };
         for scope in (0..16).filter(|scope| scopes >> scope & 1 == 1) {
             let created = written.with_scope(scope);
             if scopes >> written.scope() & 1 == 0 {
@@ -127,23 +119,13 @@ impl Subnet {
     }
 
     fn create_one(&mut self, mgid: Mgid, pkey: PKey, flags: Flags, findings: &mut Findings) {
-        let hop_limit = HopLimit(if mgid.scope() == Mgid::LINK_LOCAL {
-            0
-        } else {
-            u8::MAX
-        });
-        let attributes = GroupAttributes {
-            hop_limit,
-            ..flags.values
-        };
+        let hop_limit = HopLimit(if mgid.scope() == Mgid::LINK_LOCAL { 0 } else { u8::MAX });
+        let attributes = GroupAttributes { hop_limit, ..flags.values };
         let differences =
             |wanted: GroupAttributes, actual| ChosenAttributes::from(wanted).differences(&actual);
         if let Some(first) = self.groups.get(&mgid) {
             if first.attributes != attributes {
-                findings.add(&Lint::Redefined(
-                    mgid,
-                    differences(attributes, first.attributes),
-                ));
+                findings.add(&Lint::Redefined(mgid, differences(attributes, first.attributes)));
             }
             return;
         }
@@ -153,17 +135,12 @@ impl Subnet {
                 return findings.add(&Lint::GroupWithoutBroadcast(mgid));
             };
             if broadcast.attributes != attributes {
-                findings.add(&Lint::Unjoinable(
-                    mgid,
-                    differences(broadcast.attributes, attributes),
-                ));
+                findings
+                    .add(&Lint::Unjoinable(mgid, differences(broadcast.attributes, attributes)));
             }
         }
         if !mgid.is_ipoib()
-            && matches!(
-                mgid.octets(),
-                [_, 0x20..=0xff, ..] | [_, 0x02 | 0x12, 0xa0, 0x1b, ..]
-            )
+            && matches!(mgid.octets(), [_, 0x20..=0xff, ..] | [_, 0x02 | 0x12, 0xa0, 0x1b, ..])
         {
             findings.add(&Lint::ReservedMgid(mgid));
         } else if !flags.has_usable_rate_and_mtu() {
@@ -171,12 +148,7 @@ impl Subnet {
         } else {
             self.groups.insert(
                 mgid,
-                DefinedGroup {
-                    mgid,
-                    pkey: pkey.full(),
-                    attributes,
-                    line: findings.line,
-                },
+                DefinedGroup { mgid, pkey: pkey.full(), attributes, line: findings.line },
             );
         }
     }
@@ -196,14 +168,8 @@ impl Subnet {
                 findings.add(&Lint::NoFullMember(pkey));
             }
         }
-        let Self {
-            groups, partitions, ..
-        } = self;
-        sorted(groups, |pkey| {
-            partitions
-                .get(&pkey)
-                .is_some_and(|partition| partition.has_members)
-        })
+        let Self { groups, partitions, .. } = self;
+        sorted(groups, |pkey| partitions.get(&pkey).is_some_and(|partition| partition.has_members))
     }
 
     /// The groups after OpenSM has rejected the file: those that it had by then made in the
@@ -223,10 +189,8 @@ fn sorted(
     groups: HashMap<Mgid, DefinedGroup>,
     survives: impl Fn(PKey) -> bool,
 ) -> Vec<DefinedGroup> {
-    let mut groups: Vec<_> = groups
-        .into_values()
-        .filter(|group| survives(group.pkey.base()))
-        .collect();
+    let mut groups: Vec<_> =
+        groups.into_values().filter(|group| survives(group.pkey.base())).collect();
     groups.sort_by_key(|group| (group.pkey, !group.mgid.is_broadcast(), group.mgid));
     groups
 }

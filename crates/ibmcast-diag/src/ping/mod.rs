@@ -51,16 +51,9 @@ pub struct Session {
 impl Session {
     /// `peers` may include this node, so that every node can run the same command.
     pub fn new(plan: Plan, peers: impl IntoIterator<Item = IpAddr>) -> Self {
-        let peers = peers
-            .into_iter()
-            .filter(|peer| *peer != plan.own)
-            .map(|peer| (peer, Peer::default()));
-        Self {
-            plan,
-            peers: peers.collect(),
-            sent: 0,
-            next_send: Duration::ZERO,
-        }
+        let peers =
+            peers.into_iter().filter(|peer| *peer != plan.own).map(|peer| (peer, Peer::default()));
+        Self { plan, peers: peers.collect(), sent: 0, next_send: Duration::ZERO }
     }
 
     /// Hands over each datagram that is due, with its destination.
@@ -85,11 +78,7 @@ impl Session {
         if !waiting {
             send(plan.group, &probe(Kind::Multicast));
         }
-        let unicast = probe(if waiting {
-            Kind::Greeting
-        } else {
-            Kind::Unicast
-        });
+        let unicast = probe(if waiting { Kind::Greeting } else { Kind::Unicast });
         self.peers.keys().for_each(|&peer| send(peer, &unicast));
         self.sent += u32::from(!waiting);
         self.next_send = if self.sent > 1 { self.next_send } else { now } + plan.interval;
@@ -112,11 +101,8 @@ impl Session {
         }
         // Whatever peers claim, none that started in time can have more to send after this.
         let latest = 2 * plan.patience + plan.interval * (plan.count + 2);
-        let last = self
-            .peers
-            .values()
-            .filter_map(Peer::busy_until)
-            .fold(self.next_send, Duration::max);
+        let last =
+            self.peers.values().filter_map(Peer::busy_until).fold(self.next_send, Duration::max);
         Some(last.min(latest) + LINGER).filter(|end| now < *end)
     }
 

@@ -84,9 +84,7 @@ struct Schedule {
 
 impl Schedule {
     fn of(probe: &Probe, now: Duration) -> Self {
-        let audible = probe
-            .sequence
-            .min(now.div_duration_f64(probe.interval) as u32);
+        let audible = probe.sequence.min(now.div_duration_f64(probe.interval) as u32);
         let first_at = now.saturating_sub(probe.interval * audible);
         Self {
             first: probe.sequence - audible,
@@ -97,11 +95,8 @@ impl Schedule {
     }
 
     fn sent_by(self, time: Duration) -> u32 {
-        let since_first = time
-            .saturating_sub(self.first_at)
-            .div_duration_f64(self.interval) as u32;
-        self.count
-            .min(self.first.saturating_add(since_first).saturating_add(1))
+        let since_first = time.saturating_sub(self.first_at).div_duration_f64(self.interval) as u32;
+        self.count.min(self.first.saturating_add(since_first).saturating_add(1))
     }
 }
 
@@ -121,8 +116,7 @@ impl Peer {
             Kind::Unicast => self.unicast.note(probe.sequence, now),
             Kind::Multicast => self.multicast.note(probe.sequence, now),
         }
-        self.schedule
-            .get_or_insert_with(|| Schedule::of(probe, now));
+        self.schedule.get_or_insert_with(|| Schedule::of(probe, now));
     }
 
     pub(super) fn has_started(&self) -> bool {
@@ -138,17 +132,11 @@ impl Peer {
 
     /// Counts the probes that were due by `end`. A silent peer is taken to have sent `count`.
     pub(super) fn report(&self, address: IpAddr, count: u32, end: Duration) -> PeerReport {
-        let (from, to) = self.schedule.map_or((0, count), |schedule| {
-            (schedule.first, schedule.sent_by(end))
-        });
-        let heard_from = self
-            .multicast
-            .first_at
-            .map_or(from, |_| self.multicast.lowest);
-        let (multicast, unicast) = (
-            self.multicast.loss(heard_from, to),
-            self.unicast.loss(from, to),
-        );
+        let (from, to) =
+            self.schedule.map_or((0, count), |schedule| (schedule.first, schedule.sent_by(end)));
+        let heard_from = self.multicast.first_at.map_or(from, |_| self.multicast.lowest);
+        let (multicast, unicast) =
+            (self.multicast.loss(heard_from, to), self.unicast.loss(from, to));
         let delay = self
             .multicast
             .first_at
@@ -163,10 +151,7 @@ impl Peer {
             (Loss { lost: 1.., .. }, _) => Some(PeerCause::MulticastLoss),
             _ => delay
                 .filter(|delay| lost_at_start > 0 || *delay > NOTICEABLE_DELAY)
-                .map(|delay| PeerCause::SlowStart {
-                    lost: lost_at_start,
-                    delay,
-                }),
+                .map(|delay| PeerCause::SlowStart { lost: lost_at_start, delay }),
         };
         PeerReport {
             address,

@@ -57,9 +57,7 @@ impl Probe {
             group: octets(self.group),
             sequence: self.sequence.into(),
             count: self.count.into(),
-            interval_us: u32::try_from(self.interval.as_micros())
-                .unwrap_or(u32::MAX)
-                .into(),
+            interval_us: u32::try_from(self.interval.as_micros()).unwrap_or(u32::MAX).into(),
         };
         let mut datagram = header.as_bytes().to_vec();
         datagram.resize(size.max(HEADER_LEN), 0);

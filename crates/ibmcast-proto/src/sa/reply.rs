@@ -101,23 +101,17 @@ impl Request {
             Self::Memberships | Self::Groups => Reply::Groups(table(&sa_header, payload)?),
             Self::Capabilities => {
                 let (info, _) = split::<ClassPortInfo>(payload)?;
-                Reply::Capabilities {
-                    send_only_full_member: info.has_send_only_full_member(),
-                }
+                Reply::Capabilities { send_only_full_member: info.has_send_only_full_member() }
             }
             Self::LinkFrom(lid) => {
                 let (link, _) = split::<LinkRecord>(payload)?;
                 check_subject(link.from_lid.get(), lid.0)?;
-                Reply::Link {
-                    to: Lid(link.to_lid.get()),
-                }
+                Reply::Link { to: Lid(link.to_lid.get()) }
             }
             Self::Switch(lid) => {
                 let (switch, _) = split::<SwitchInfoRecord>(payload)?;
                 check_subject(switch.lid.get(), lid.0)?;
-                Reply::Switch {
-                    multicast_capacity: switch.multicast_capacity.get(),
-                }
+                Reply::Switch { multicast_capacity: switch.multicast_capacity.get() }
             }
         })
     }
@@ -145,9 +139,7 @@ fn split<T: FromBytes>(bytes: &[u8]) -> Result<(T, &[u8]), MalformedReply> {
 }
 
 fn check_subject<T: PartialEq>(answered: T, asked: T) -> Result<(), MalformedReply> {
-    (answered == asked)
-        .then_some(())
-        .ok_or(MalformedReply::Subject)
+    (answered == asked).then_some(()).ok_or(MalformedReply::Subject)
 }
 
 fn member_record(payload: &[u8], mgid: Mgid) -> Result<MemberRecord, MalformedReply> {

@@ -58,10 +58,7 @@ impl Request {
             attribute: self.attribute().into(),
             ..MadHeader::default()
         };
-        let sa_header = SaHeader {
-            component_mask: component_mask.into(),
-            ..SaHeader::default()
-        };
+        let sa_header = SaHeader { component_mask: component_mask.into(), ..SaHeader::default() };
         let bytes = [header.as_bytes(), sa_header.as_bytes(), &payload].concat();
         std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0))
     }
@@ -110,13 +107,7 @@ impl Request {
                 component::MGID | component::PORT_GID
             }
             Self::Memberships => component::PORT_GID,
-            Self::Join {
-                mgid,
-                pkey,
-                state,
-                attributes,
-                mlid,
-            } => {
+            Self::Join { mgid, pkey, state, attributes, mlid } => {
                 record.mgid = mgid.octets();
                 record.pkey.set(pkey.full().0);
                 record.scope_state = state.bits();

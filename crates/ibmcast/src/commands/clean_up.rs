@@ -8,9 +8,7 @@ use crate::report::{LogOptions, Reporter, start_logging};
 
 pub(crate) fn run(log: &LogOptions, socket: &Path) -> anyhow::Result<Exit> {
     start_logging(log)?;
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let reporter = Reporter::start()?;
     let outcome = runtime.block_on(daemon::remove_leftovers(socket, &reporter));
     reporter.finish();

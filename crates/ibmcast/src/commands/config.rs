@@ -50,11 +50,7 @@ pub(crate) fn run(
 ) -> anyhow::Result<()> {
     match command {
         ConfigCommand::Check { options } => check(options, path, out),
-        ConfigCommand::Show {
-            interface,
-            bond,
-            options,
-        } => {
+        ConfigCommand::Show { interface, bond, options } => {
             let settings = settings_files::load(path, &options.overrides)?;
             let description = match interface {
                 Some(name) => settings
@@ -87,11 +83,7 @@ fn check(options: &Options, path: Option<&Path>, out: &mut dyn Write) -> anyhow:
 
 fn write_verdict(settings: &Settings, out: &mut dyn Write) -> anyhow::Result<()> {
     if settings.files().is_empty() {
-        writeln!(
-            out,
-            "no file at {}: the defaults apply",
-            settings_files::DEFAULT_PATH
-        )?;
+        writeln!(out, "no file at {}: the defaults apply", settings_files::DEFAULT_PATH)?;
     }
     for file in settings.files() {
         writeln!(out, "{file}: ok")?;
@@ -103,29 +95,15 @@ fn write_verdict(settings: &Settings, out: &mut dyn Write) -> anyhow::Result<()>
 }
 
 fn write_tables(description: &Description, out: &mut dyn Write) -> anyhow::Result<()> {
-    let Description {
-        values,
-        per_interface,
-        rules,
-        pins,
-    } = description;
+    let Description { values, per_interface, rules, pins } = description;
     let tables: [(&[&str], Vec<_>); 4] = [
-        (
-            &["SETTING", "VALUE", "INTERFACE", "FROM"],
-            values.iter().map(value_row).collect(),
-        ),
+        (&["SETTING", "VALUE", "INTERFACE", "FROM"], values.iter().map(value_row).collect()),
         (
             &["PER INTERFACE", "VALUE", "INTERFACE", "FROM"],
             per_interface.iter().map(value_row).collect(),
         ),
-        (
-            &["RULE", "ACTION", "INTERFACE", "FROM"],
-            rules.iter().map(rule_row).collect(),
-        ),
-        (
-            &["PIN", "JOIN", "ATTRIBUTES", "INTERFACE", "FROM"],
-            pins.iter().map(pin_row).collect(),
-        ),
+        (&["RULE", "ACTION", "INTERFACE", "FROM"], rules.iter().map(rule_row).collect()),
+        (&["PIN", "JOIN", "ATTRIBUTES", "INTERFACE", "FROM"], pins.iter().map(pin_row).collect()),
     ];
     let drawn: Vec<_> = tables
         .into_iter()
@@ -158,10 +136,7 @@ fn rule_row(rule: &DescribedRule) -> Vec<String> {
 }
 
 fn pin_row(pin: &DescribedPin) -> Vec<String> {
-    let attributes = pin
-        .attributes
-        .iter()
-        .map(|(key, value)| format!("{key}={value}"));
+    let attributes = pin.attributes.iter().map(|(key, value)| format!("{key}={value}"));
     vec![
         pin.group.to_string(),
         pin.join.to_string(),
@@ -213,12 +188,7 @@ mod tests {
         let verdict: Value = serde_json::from_str(&out).unwrap();
         assert!(result.is_err());
         assert_eq!(verdict["valid"], false);
-        assert!(
-            verdict["error"]
-                .as_str()
-                .unwrap()
-                .starts_with("site.toml:1: sl cannot be")
-        );
+        assert!(verdict["error"].as_str().unwrap().starts_with("site.toml:1: sl cannot be"));
     }
 
     #[test]
@@ -235,8 +205,7 @@ mod tests {
             "224.0.1.1 sendonly ib* site.toml:6",
         ] {
             assert!(
-                out.lines()
-                    .any(|line| line.split_whitespace().eq(row.split(' '))),
+                out.lines().any(|line| line.split_whitespace().eq(row.split(' '))),
                 "{row} in\n{out}"
             );
         }

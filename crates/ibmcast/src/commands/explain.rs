@@ -35,26 +35,15 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: &Arguments, out: &mut dyn Write) -> anyhow::Result<Exit> {
     let standard = [PathBuf::from(input::STANDARD_INPUT)];
-    let paths = if arguments.input.is_empty() {
-        &standard
-    } else {
-        arguments.input.as_slice()
-    };
+    let paths = if arguments.input.is_empty() { &standard } else { arguments.input.as_slice() };
     let mut reader = LogReader::default();
-    if paths
-        .iter()
-        .any(|path| path == input::STANDARD_INPUT || path.exists())
-    {
+    if paths.iter().any(|path| path == input::STANDARD_INPUT || path.exists()) {
         for path in paths {
             read_log(path, &mut reader)
                 .with_context(|| format!("cannot read {}", input::name(path)))?;
         }
     } else {
-        let text = paths
-            .iter()
-            .map(|word| word.to_string_lossy())
-            .collect::<Vec<_>>()
-            .join(" ");
+        let text = paths.iter().map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
         if let Some(decoded) = value::decode(&text) {
             if arguments.json {
                 write_json(&decoded, out)
@@ -77,9 +66,7 @@ pub(crate) fn run(arguments: &Arguments, out: &mut dyn Write) -> anyhow::Result<
     } else {
         write_summary(&summary, &mut Page::new(out))
     }?;
-    Ok(arguments
-        .fail_on
-        .judge(summary.causes.iter().map(|cause| cause.severity)))
+    Ok(arguments.fail_on.judge(summary.causes.iter().map(|cause| cause.severity)))
 }
 
 fn read_log(path: &Path, reader: &mut LogReader) -> anyhow::Result<()> {
@@ -126,10 +113,7 @@ fn write_value(decoded: &Decoded, page: &mut Page<'_>) -> io::Result<()> {
     if let Some((cause, (_, value))) = decoded.cause.as_ref().zip(decoded.facts.last()) {
         return page.finding(value, cause);
     }
-    decoded
-        .facts
-        .iter()
-        .try_for_each(|(name, value)| page.plain(format_args!("{name:11}{value}")))
+    decoded.facts.iter().try_for_each(|(name, value)| page.plain(format_args!("{name:11}{value}")))
 }
 
 fn write_summary(summary: &Summary, page: &mut Page<'_>) -> io::Result<()> {
@@ -180,23 +164,17 @@ fn write_group(group: &GroupSummary, with_count: bool, page: &mut Page<'_>) -> i
     };
     page.indented(format_args!("{who}{}", group.text))?;
     let count = with_count.then(|| how_often(&group.occurrences));
-    let evidence: Vec<_> = [
-        group.logged_as.clone(),
-        group.mgid.map(|mgid| format!("MGID {mgid}")),
-        count,
-    ]
-    .into_iter()
-    .flatten()
-    .collect();
+    let evidence: Vec<_> =
+        [group.logged_as.clone(), group.mgid.map(|mgid| format!("MGID {mgid}")), count]
+            .into_iter()
+            .flatten()
+            .collect();
     if !evidence.is_empty() {
         page.indented(format_args!("log: {}", evidence.join(", ")))?;
     }
     if group.ports.len() > 1 {
         let shown = || group.ports.iter().take(SHOWN);
-        let width = shown()
-            .map(|port| port_name(port).chars().count())
-            .max()
-            .unwrap_or(0);
+        let width = shown().map(|port| port_name(port).chars().count()).max().unwrap_or(0);
         for port in shown() {
             page.indented(format_args!(
                 "     {:width$}  {}",
@@ -229,15 +207,12 @@ fn how_often(occurrences: &Occurrences) -> String {
         1.0.. => format!("{rate:.1} a minute"),
         _ => format!("{:.2} an hour", rate * 60.0),
     });
-    let span = occurrences
-        .first
-        .zip(occurrences.last)
-        .map(
-            |(first, last)| match (first.to_string(), last.to_string()) {
-                (first, last) if first == last => first,
-                (first, last) => format!("{first} to {last}"),
-            },
-        );
+    let span = occurrences.first.zip(occurrences.last).map(|(first, last)| {
+        match (first.to_string(), last.to_string()) {
+            (first, last) if first == last => first,
+            (first, last) => format!("{first} to {last}"),
+        }
+    });
     [Some(counted(occurrences.count, "line")), rate, span]
         .into_iter()
         .flatten()

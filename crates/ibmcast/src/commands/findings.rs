@@ -46,19 +46,12 @@ pub(super) struct Page<'a> {
 impl<'a> Page<'a> {
     /// `out` leads to standard output.
     pub(super) fn new(out: &'a mut dyn Write) -> Self {
-        Self {
-            out,
-            coloured: AutoStream::choice(&io::stdout()) != ColorChoice::Never,
-        }
+        Self { out, coloured: AutoStream::choice(&io::stdout()) != ColorChoice::Never }
     }
 
     fn line(&mut self, label: &str, style: Style, text: impl Display) -> io::Result<()> {
         let style = if self.coloured { style } else { Style::new() };
-        writeln!(
-            self.out,
-            "{style}{label:MARGIN$}{style:#}{}",
-            printable(&text.to_string())
-        )
+        writeln!(self.out, "{style}{label:MARGIN$}{style:#}{}", printable(&text.to_string()))
     }
 
     pub(super) fn plain(&mut self, text: impl Display) -> io::Result<()> {
@@ -85,10 +78,7 @@ impl<'a> Page<'a> {
 
     pub(super) fn fix(&mut self, fix: Option<&str>) -> io::Result<()> {
         for (index, line) in fix.unwrap_or_default().lines().enumerate() {
-            self.indented(format_args!(
-                "{:5}{line}",
-                if index == 0 { "fix:" } else { "" }
-            ))?;
+            self.indented(format_args!("{:5}{line}", if index == 0 { "fix:" } else { "" }))?;
         }
         Ok(())
     }
@@ -98,12 +88,7 @@ impl<'a> Page<'a> {
         place: impl Display,
         explanation: &Explanation,
     ) -> io::Result<()> {
-        let Explanation {
-            code,
-            severity,
-            text,
-            fix,
-        } = explanation;
+        let Explanation { code, severity, text, fix } = explanation;
         self.ranked(*severity, format_args!("{place}: {text} [{code}]"))?;
         self.fix(fix.as_deref())
     }
@@ -111,12 +96,5 @@ impl<'a> Page<'a> {
 
 /// `1 line`, `2 lines`
 pub(super) fn counted(count: impl TryInto<u64> + Display + Copy, noun: &str) -> String {
-    format!(
-        "{count} {noun}{}",
-        if matches!(count.try_into(), Ok(1)) {
-            ""
-        } else {
-            "s"
-        }
-    )
+    format!("{count} {noun}{}", if matches!(count.try_into(), Ok(1)) { "" } else { "s" })
 }

@@ -20,10 +20,7 @@ pub(super) fn name(path: &Path) -> String {
 
 pub(super) fn open(path: &Path) -> anyhow::Result<Box<dyn Read>> {
     if path == STANDARD_INPUT {
-        ensure!(
-            !io::stdin().is_terminal(),
-            "it is a terminal; name a file, or pipe one in"
-        );
+        ensure!(!io::stdin().is_terminal(), "it is a terminal; name a file, or pipe one in");
         return Ok(Box::new(io::stdin().lock()));
     }
     ensure!(!path.is_dir(), "it is a directory; name a file");

@@ -18,18 +18,8 @@ use crate::exit::Exit;
 use crate::output::{cell, table, write_json};
 
 const LARGEST_MIB: u64 = 16;
-const COLUMNS: [&str; 10] = [
-    "P_KEY",
-    "MGID",
-    "GROUP",
-    "RATE",
-    "MTU",
-    "Q_KEY",
-    "SL",
-    "TCLASS",
-    "FLOWLABEL",
-    "LINE",
-];
+const COLUMNS: [&str; 10] =
+    ["P_KEY", "MGID", "GROUP", "RATE", "MTU", "Q_KEY", "SL", "TCLASS", "FLOWLABEL", "LINE"];
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum PartitionsCommand {
@@ -65,17 +55,9 @@ pub(crate) fn run(
                 &read(file).with_context(|| format!("cannot read {name}"))?,
                 *qos,
             );
-            if *json {
-                write_json(&checked, out)
-            } else {
-                write_checked(&checked, &name, out)
-            }?;
-            Ok(Level::Warning.judge(
-                checked
-                    .findings
-                    .iter()
-                    .map(|finding| finding.explanation.severity),
-            ))
+            if *json { write_json(&checked, out) } else { write_checked(&checked, &name, out) }?;
+            Ok(Level::Warning
+                .judge(checked.findings.iter().map(|finding| finding.explanation.severity)))
         }
         PartitionsCommand::Suggest { json } => {
             let (report, _) = doctor::report(None, socket, settings)?;
@@ -101,10 +83,7 @@ pub(crate) fn run(
 fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
     let (mut bytes, limit) = (Vec::new(), LARGEST_MIB << 20);
     input::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
-    ensure!(
-        !bytes.contains(&0),
-        "it is binary or UTF-16; OpenSM reads plain ASCII"
-    );
+    ensure!(!bytes.contains(&0), "it is binary or UTF-16; OpenSM reads plain ASCII");
     ensure!(
         bytes.len() as u64 <= limit,
         "it is larger than {LARGEST_MIB} MiB, so it is not a partitions.conf"
@@ -115,9 +94,7 @@ fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
 fn write_checked(checked: &Checked, name: &str, out: &mut dyn Write) -> io::Result<()> {
     let mut page = Page::new(out);
     for finding in &checked.findings {
-        let place = finding
-            .line
-            .map_or_else(|| name.to_owned(), |line| format!("{name}:{line}"));
+        let place = finding.line.map_or_else(|| name.to_owned(), |line| format!("{name}:{line}"));
         page.finding(place, &finding.explanation)?;
     }
     if checked.findings.is_empty() {

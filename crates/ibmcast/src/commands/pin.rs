@@ -59,12 +59,7 @@ pub(crate) fn run(command: PinCommand, socket: &Path, out: &mut dyn Write) -> an
         _ => Err(Client::misunderstood()),
     };
     match command {
-        PinCommand::Add {
-            interface,
-            group,
-            full,
-            tag,
-        } => {
+        PinCommand::Add { interface, group, full, tag } => {
             let join = if full { Join::Full } else { Join::Sendonly };
             pins(Request::AddPin(RuntimePin {
                 interface: interface.as_str().to_owned(),
@@ -73,17 +68,9 @@ pub(crate) fn run(command: PinCommand, socket: &Path, out: &mut dyn Write) -> an
                 tag,
             }))?;
         }
-        PinCommand::Remove {
-            interface,
-            group,
-            tag,
-        } => {
+        PinCommand::Remove { interface, group, tag } => {
             let interface = interface.map(|name| name.as_str().to_owned());
-            let removed = pins(Request::RemovePins(PinSelector {
-                interface,
-                group,
-                tag,
-            }))?;
+            let removed = pins(Request::RemovePins(PinSelector { interface, group, tag }))?;
             // An epilog removes its tag whether or not the prolog ran, and must not fail for that.
             if let Some(group) = group.filter(|_| removed.is_empty()) {
                 let advice = "see `ibmcast pin list`; a tagged pin is removed with its --tag";
@@ -96,18 +83,9 @@ pub(crate) fn run(command: PinCommand, socket: &Path, out: &mut dyn Write) -> an
         PinCommand::List { json: false } => {
             let rows = pins(Request::ListPins)?.into_iter().map(|pin| {
                 let tag = cell(pin.tag.as_deref().map(printable));
-                vec![
-                    printable(&pin.interface),
-                    pin.group.to_string(),
-                    pin.join.to_string(),
-                    tag,
-                ]
+                vec![printable(&pin.interface), pin.group.to_string(), pin.join.to_string(), tag]
             });
-            write!(
-                out,
-                "{}",
-                table(&["INTERFACE", "GROUP", "JOIN", "TAG"], rows)
-            )?;
+            write!(out, "{}", table(&["INTERFACE", "GROUP", "JOIN", "TAG"], rows))?;
         }
     }
     Ok(Exit::Fine)

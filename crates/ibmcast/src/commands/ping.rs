@@ -15,13 +15,8 @@ use super::findings::{Level, Page};
 use crate::exit::Exit;
 use crate::output::{cell, table, write_json};
 
-const COLUMNS: [&str; 5] = [
-    "PEER",
-    "MULTICAST LOSS",
-    "UNICAST LOSS",
-    "FIRST PACKET",
-    "LOST AT START",
-];
+const COLUMNS: [&str; 5] =
+    ["PEER", "MULTICAST LOSS", "UNICAST LOSS", "FIRST PACKET", "LOST AT START"];
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Arguments {
@@ -65,10 +60,7 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
 
 pub(crate) fn run(arguments: &Arguments, out: &mut dyn Write) -> anyhow::Result<Exit> {
     let (group, interface) = (arguments.group, arguments.interface.as_str());
-    ensure!(
-        group.is_multicast(),
-        "{group} is not a multicast address; take one such as 239.1.2.3"
-    );
+    ensure!(group.is_multicast(), "{group} is not a multicast address; take one such as 239.1.2.3");
     let index = nix::net::if_::if_nametoindex(interface)
         .with_context(|| format!("there is no interface {}", printable(interface)))?;
     let names: BTreeMap<_, _> = arguments
@@ -77,10 +69,7 @@ pub(crate) fn run(arguments: &Arguments, out: &mut dyn Write) -> anyhow::Result<
         .map(|name| Ok((resolve(name, group)?, name.as_str())))
         .collect::<anyhow::Result<_>>()?;
     let own = own_address(interface, group, &names)?;
-    ensure!(
-        names.keys().any(|peer| *peer != own),
-        "name at least one peer other than this node"
-    );
+    ensure!(names.keys().any(|peer| *peer != own), "name at least one peer other than this node");
     let socket = listen(group, own, index, arguments.port)
         .with_context(|| format!("cannot listen to {group} on port {}", arguments.port))?;
 
@@ -92,41 +81,25 @@ pub(crate) fn run(arguments: &Arguments, out: &mut dyn Write) -> anyhow::Result<
         patience: arguments.wait,
         size: arguments.size.into(),
     };
-    let peers = exchange(
-        Session::new(plan, names.keys().copied()),
-        &socket,
-        index,
-        arguments.port,
-    )
-    .map_err(|error| Exit::Problem.because(error))?;
+    let peers = exchange(Session::new(plan, names.keys().copied()), &socket, index, arguments.port)
+        .map_err(|error| Exit::Problem.because(error))?;
     if arguments.json {
-        write_json(
-            &serde_json::json!({ "address": own, "group": group, "peers": peers }),
-            out,
-        )?;
+        write_json(&serde_json::json!({ "address": own, "group": group, "peers": peers }), out)?;
     } else {
         write_text(&peers, &names, out)?;
     }
-    Ok(arguments.fail_on.judge(
-        peers
-            .iter()
-            .filter_map(|peer| Some(peer.cause.as_ref()?.severity)),
-    ))
+    Ok(arguments.fail_on.judge(peers.iter().filter_map(|peer| Some(peer.cause.as_ref()?.severity))))
 }
 
 fn resolve(name: &str, group: IpAddr) -> anyhow::Result<IpAddr> {
-    let addresses = (name, 0)
-        .to_socket_addrs()
-        .with_context(|| format!("cannot find {}", printable(name)))?;
-    match addresses
-        .map(|address| address.ip())
-        .find(|address| address.is_ipv4() == group.is_ipv4())
+    let addresses =
+        (name, 0).to_socket_addrs().with_context(|| format!("cannot find {}", printable(name)))?;
+    match addresses.map(|address| address.ip()).find(|address| address.is_ipv4() == group.is_ipv4())
     {
         Some(address) if !address.is_multicast() && !address.is_unspecified() => Ok(address),
-        _ => bail!(
-            "{} is not a host with an address of the same family as {group}",
-            printable(name)
-        ),
+        _ => {
+            bail!("{} is not a host with an address of the same family as {group}", printable(name))
+        }
     }
 }
 
@@ -149,19 +122,13 @@ fn own_address(
     // It is in the list, or else the one that is most like those in the list.
     let nearest = addresses.min_by_key(|own| peers.keys().map(|peer| bits(peer) ^ bits(own)).min());
     nearest.with_context(|| {
-        format!(
-            "{} has no address of the same family as {group}",
-            printable(interface)
-        )
+        format!("{} has no address of the same family as {group}", printable(interface))
     })
 }
 
 fn listen(group: IpAddr, own: IpAddr, index: u32, port: u16) -> io::Result<UdpSocket> {
-    let any: IpAddr = if group.is_ipv4() {
-        Ipv4Addr::UNSPECIFIED.into()
-    } else {
-        Ipv6Addr::UNSPECIFIED.into()
-    };
+    let any: IpAddr =
+        if group.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
     let socket = Socket::new(Domain::for_address((any, port).into()), Type::DGRAM, None)?;
     // Every peer's probes come at the same moment. The kernel grants as much of this as it allows.
     socket.set_recv_buffer_size(8 << 20)?;
@@ -233,9 +200,7 @@ fn write_text(
         )
     };
     let row = |peer: &PeerReport| {
-        let delay = peer
-            .first_packet_delay_ms
-            .map(|delay| format!("{delay:.1} ms"));
+        let delay = peer.first_packet_delay_ms.map(|delay| format!("{delay:.1} ms"));
         vec![
             name(peer),
             loss(peer.multicast),
@@ -247,9 +212,7 @@ fn write_text(
     write!(out, "{}", table(&COLUMNS, peers.iter().map(row)))?;
     let mut page = Page::new(out);
     for peer in peers {
-        peer.cause
-            .iter()
-            .try_for_each(|cause| page.finding(name(peer), cause))?;
+        peer.cause.iter().try_for_each(|cause| page.finding(name(peer), cause))?;
     }
     Ok(())
 }

@@ -22,15 +22,10 @@ pub(crate) fn run(
     socket: &Path,
     path: Option<&Path>,
 ) -> anyhow::Result<Exit> {
-    let source = SettingsSource {
-        path: path.map(Path::to_owned),
-        overrides: arguments.overrides,
-    };
+    let source = SettingsSource { path: path.map(Path::to_owned), overrides: arguments.overrides };
     let settings = source.load()?;
     start_logging(&arguments.log)?;
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(daemon::run(settings, source, socket));
     runtime.shutdown_background();
     outcome.map_err(|error| Exit::Problem.because(error))?;

@@ -14,9 +14,8 @@ use crate::control::Client;
 use crate::exit::Exit;
 use crate::output::{cell, describe_sender, table, write_json};
 
-const COLUMNS: [&str; 9] = [
-    "GROUP", "MGID", "MLID", "ROLE", "STATE", "WHY", "KEPT", "DROPPED", "SENDER",
-];
+const COLUMNS: [&str; 9] =
+    ["GROUP", "MGID", "MLID", "ROLE", "STATE", "WHY", "KEPT", "DROPPED", "SENDER"];
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Arguments {
@@ -39,12 +38,9 @@ pub(crate) fn run(
             .interfaces
             .retain(|interface| interface.name == name || interface.bond.as_deref() == Some(name));
         status.unmanaged.retain(|interface| interface.name == name);
-        status.ports.retain(|port| {
-            status
-                .interfaces
-                .iter()
-                .any(|interface| interface.port == port.name)
-        });
+        status
+            .ports
+            .retain(|port| status.interfaces.iter().any(|interface| interface.port == port.name));
         anyhow::ensure!(
             !status.interfaces.is_empty() || !status.unmanaged.is_empty(),
             "{} is not an IPoIB interface",
@@ -61,10 +57,7 @@ pub(crate) fn run(
 
 fn write_text(status: &Status, out: &mut dyn Write) -> io::Result<()> {
     if status.interfaces.is_empty() && status.unmanaged.is_empty() {
-        writeln!(
-            out,
-            "There is no IPoIB interface; the daemon is waiting for one."
-        )?;
+        writeln!(out, "There is no IPoIB interface; the daemon is waiting for one.")?;
     }
     for port in &status.ports {
         write_port(port, out)?;
@@ -88,18 +81,12 @@ fn write_text(status: &Status, out: &mut dyn Write) -> io::Result<()> {
 
 fn write_port(port: &PortStatus, out: &mut dyn Write) -> io::Result<()> {
     let name = printable(&port.name);
-    write!(
-        out,
-        "{name}: SM at LID {}, {} SA requests so far",
-        port.sm_lid, port.requests
-    )?;
+    write!(out, "{name}: SM at LID {}, {} SA requests so far", port.sm_lid, port.requests)?;
     if let Some(capacity) = port.mlid_capacity {
         write!(out, ", the switch has {capacity} MLIDs")?;
     }
     writeln!(out)?;
-    port.problems
-        .iter()
-        .try_for_each(|problem| write_explanation(problem, out))
+    port.problems.iter().try_for_each(|problem| write_explanation(problem, out))
 }
 
 fn write_interface(interface: &InterfaceStatus, out: &mut dyn Write) -> io::Result<()> {
@@ -113,16 +100,9 @@ fn write_interface(interface: &InterfaceStatus, out: &mut dyn Write) -> io::Resu
         u8::from(interface.create_sendonly_mcast_groups),
         interface.created_groups,
         interface.max_created_groups,
-        if interface.carrier {
-            ""
-        } else {
-            ", no carrier"
-        },
+        if interface.carrier { "" } else { ", no carrier" },
     )?;
-    interface
-        .problems
-        .iter()
-        .try_for_each(|problem| write_explanation(problem, out))?;
+    interface.problems.iter().try_for_each(|problem| write_explanation(problem, out))?;
     write!(out, "{}", table(&COLUMNS, interface.groups.iter().map(row)))?;
     // The table has only the codes. Those that call for a look are spelt out once each.
     let mut legend = BTreeMap::new();
@@ -133,9 +113,7 @@ fn write_interface(interface: &InterfaceStatus, out: &mut dyn Write) -> io::Resu
             legend.entry(&why.code).or_insert(why);
         }
     }
-    legend
-        .values()
-        .try_for_each(|why| write_explanation(why, out))
+    legend.values().try_for_each(|why| write_explanation(why, out))
 }
 
 fn row(group: &GroupStatus) -> Vec<String> {
@@ -161,12 +139,7 @@ fn row(group: &GroupStatus) -> Vec<String> {
 }
 
 fn write_explanation(explanation: &Explanation, out: &mut dyn Write) -> io::Result<()> {
-    writeln!(
-        out,
-        "  {}: {}",
-        explanation.code,
-        printable(&explanation.text)
-    )?;
+    writeln!(out, "  {}: {}", explanation.code, printable(&explanation.text))?;
     match &explanation.fix {
         Some(fix) => writeln!(out, "    {}", printable(fix)),
         None => Ok(()),

@@ -24,12 +24,8 @@ pub(crate) fn run(
     out: &mut dyn Write,
 ) -> anyhow::Result<Exit> {
     let mut client = Client::send(socket, &Request::Watch, None)?;
-    let wanted = |place: &str| {
-        arguments
-            .interface
-            .as_ref()
-            .is_none_or(|name| name.as_str() == place)
-    };
+    let wanted =
+        |place: &str| arguments.interface.as_ref().is_none_or(|name| name.as_str() == place);
     loop {
         match client.receive()? {
             Response::Change(change) if !wanted(&change.place) => {}

@@ -35,16 +35,12 @@ impl Client {
             stream.set_read_timeout(patience)?;
             // A daemon that turns us away has closed its end, and its reason waits to be read.
             let _ = stream.write_all((serde_json::to_string(request)? + "\n").as_bytes());
-            io::Result::Ok(Self {
-                stream: BufReader::new(stream),
-                line: String::new(),
-            })
+            io::Result::Ok(Self { stream: BufReader::new(stream), line: String::new() })
         };
         connect().map_err(|error| {
             let path = printable(&socket.to_string_lossy());
-            Exit::NoDaemon.because(format!(
-                "no daemon at {path}: {error}; start one with `ibmcast run`"
-            ))
+            Exit::NoDaemon
+                .because(format!("no daemon at {path}: {error}; start one with `ibmcast run`"))
         })
     }
 

@@ -37,10 +37,7 @@ const LINES_AT_A_TIME: usize = 64;
 #[derive(Debug)]
 pub(crate) enum Call {
     Readiness(oneshot::Sender<Response>),
-    Status {
-        for_root: bool,
-        answer: oneshot::Sender<Result<Arc<Snapshot>, Instant>>,
-    },
+    Status { for_root: bool, answer: oneshot::Sender<Result<Arc<Snapshot>, Instant>> },
     ListPins(oneshot::Sender<Response>),
     Reload(Box<Settings>, oneshot::Sender<Response>),
     AddPin(RuntimePin, oneshot::Sender<Response>),
@@ -73,16 +70,9 @@ impl Listener {
             bind(path).with_context(|| format!("cannot listen on {}", path.display()))?;
         tokio::spawn(accept(
             listener,
-            Arc::new(Server {
-                calls,
-                changes,
-                source,
-                examiner: Examiner::default(),
-            }),
+            Arc::new(Server { calls, changes, source, examiner: Examiner::default() }),
         ));
-        Ok(Self {
-            path: path.to_owned(),
-        })
+        Ok(Self { path: path.to_owned() })
     }
 }
 
@@ -94,16 +84,10 @@ impl Drop for Listener {
 
 fn bind(path: &Path) -> anyhow::Result<UnixListener> {
     if let Some(directory) = path.parent().filter(|directory| !directory.exists()) {
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o755)
-            .create(directory)?;
+        DirBuilder::new().recursive(true).mode(0o755).create(directory)?;
     }
     if let Ok(existing) = fs::symlink_metadata(path) {
-        anyhow::ensure!(
-            existing.file_type().is_socket(),
-            "that file exists and is not a socket"
-        );
+        anyhow::ensure!(existing.file_type().is_socket(), "that file exists and is not a socket");
         anyhow::ensure!(
             std::os::unix::net::UnixStream::connect(path).is_err(),
             "another daemon is using it"
@@ -127,27 +111,20 @@ async fn accept(listener: UnixListener, server: Arc<Server>) {
             continue;
         };
         tokens.retain(|_, token| Arc::strong_count(token) > 1);
-        let alike = tokens
-            .iter()
-            .filter(|(other, _)| (**other == ROOT) == (user == ROOT));
+        let alike = tokens.iter().filter(|(other, _)| (**other == ROOT) == (user == ROOT));
         let open: usize = alike.map(|(_, token)| Arc::strong_count(token) - 1).sum();
         let token = Arc::clone(tokens.entry(user).or_default());
         let admitted = open < CONNECTIONS
             && (user == ROOT || Arc::strong_count(&token) <= CONNECTIONS_PER_USER + 1);
         let server = Arc::clone(&server);
         tokio::spawn(async move {
-            let mut connection = Connection {
-                stream: BufWriter::new(stream),
-                user,
-            };
+            let mut connection = Connection { stream: BufWriter::new(stream), user };
             // A client that has gone away or is too slow is simply dropped.
             let _ = match admitted {
                 true => connection.serve(&server).await,
                 false => {
                     connection
-                        .finish(&Response::Failed(
-                            "too many connections to the daemon".into(),
-                        ))
+                        .finish(&Response::Failed("too many connections to the daemon".into()))
                         .await
                 }
             };
@@ -171,10 +148,8 @@ impl Connection {
             Ok(Request::Watch) => self.watch(server.changes.subscribe()).await,
             Ok(request) => timeout(ANSWER_PATIENCE, self.answer(request, server)).await?,
             Err(_) => {
-                self.finish(&Response::Refused(
-                    "the daemon does not know this request".into(),
-                ))
-                .await
+                self.finish(&Response::Refused("the daemon does not know this request".into()))
+                    .await
             }
         }
     }
@@ -188,15 +163,11 @@ impl Connection {
             Request::ListPins => server.call(Call::ListPins).await?,
             Request::AddPin(pin) => server.call(|answer| Call::AddPin(pin, answer)).await?,
             Request::RemovePins(selector) => {
-                server
-                    .call(|answer| Call::RemovePins(selector, answer))
-                    .await?
+                server.call(|answer| Call::RemovePins(selector, answer)).await?
             }
             Request::Reload => match server.source.reload().await {
                 Ok(settings) => {
-                    server
-                        .call(|answer| Call::Reload(Box::new(settings), answer))
-                        .await?
+                    server.call(|answer| Call::Reload(Box::new(settings), answer)).await?
                 }
                 Err(reason) => Response::Refused(reason),
             },
@@ -207,10 +178,7 @@ impl Connection {
     async fn send_status(&mut self, server: &Server) -> io::Result<()> {
         let for_root = self.user == ROOT;
         let snapshot = loop {
-            match server
-                .call(|answer| Call::Status { for_root, answer })
-                .await?
-            {
+            match server.call(|answer| Call::Status { for_root, answer }).await? {
                 Ok(snapshot) => break snapshot,
                 Err(retry) => tokio::time::sleep_until(retry.into()).await,
             }
@@ -246,9 +214,8 @@ impl Connection {
 
     /// Another user's processes and jobs are for root's eyes only.
     fn redact(&self, sender: &mut Option<Sender>) {
-        if let Some(sender) = sender
-            .as_mut()
-            .filter(|sender| self.user != ROOT && sender.uid != Some(self.user))
+        if let Some(sender) =
+            sender.as_mut().filter(|sender| self.user != ROOT && sender.uid != Some(self.user))
         {
             (sender.pid, sender.process, sender.cgroup) = (None, None, None);
         }
@@ -269,10 +236,7 @@ impl Connection {
 impl Server {
     async fn call<T>(&self, call: impl FnOnce(oneshot::Sender<T>) -> Call) -> io::Result<T> {
         let (answer, answered) = oneshot::channel();
-        self.calls
-            .send(call(answer))
-            .await
-            .map_err(|_| io::ErrorKind::BrokenPipe)?;
+        self.calls.send(call(answer)).await.map_err(|_| io::ErrorKind::BrokenPipe)?;
         answered.await.map_err(io::Error::other)
     }
 }

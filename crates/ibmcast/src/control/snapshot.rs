@@ -49,21 +49,12 @@ impl Snapshots {
         self.live.retain(|snapshot| snapshot.strong_count() > 0);
         let too_soon = self.next_free.filter(|free| !for_root && started < *free);
         let too_many = !for_root && self.live.len() >= LIVE_SNAPSHOTS;
-        let shared = self
-            .live
-            .last()
-            .and_then(Weak::upgrade)
-            .filter(|_| too_soon.is_some() || too_many);
+        let shared =
+            self.live.last().and_then(Weak::upgrade).filter(|_| too_soon.is_some() || too_many);
         let retry = too_soon.or(self.building.as_ref().map(|_| started + WHILE_BUILDING));
         match shared.map(Ok).or(retry.map(Err)) {
             Some(outcome) => drop(answer.send(outcome)),
-            None => {
-                self.building = Some(Building {
-                    draft: begin(),
-                    answer,
-                    started,
-                })
-            }
+            None => self.building = Some(Building { draft: begin(), answer, started }),
         }
     }
 
@@ -73,22 +64,15 @@ impl Snapshots {
 
     /// Has `extend` add to the snapshot being built, and hands that over if it is then complete.
     pub(crate) fn advance(&mut self, extend: impl FnOnce(&mut StatusDraft) -> bool) {
-        let Some(Building {
-            draft,
-            answer,
-            started,
-        }) = self
-            .building
-            .take_if(|building| extend(&mut building.draft))
+        let Some(Building { draft, answer, started }) =
+            self.building.take_if(|building| extend(&mut building.draft))
         else {
             return;
         };
         let mut head = draft.status;
         let interfaces = head.interfaces.iter_mut().enumerate();
         let groups = interfaces.flat_map(|(position, interface)| {
-            std::mem::take(&mut interface.groups)
-                .into_iter()
-                .map(move |group| (position, group))
+            std::mem::take(&mut interface.groups).into_iter().map(move |group| (position, group))
         });
         let groups = groups.collect();
         let snapshot = Arc::new(Snapshot { head, groups });

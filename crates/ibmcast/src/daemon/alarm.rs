@@ -27,10 +27,7 @@ impl Alarm {
             TimerfdClockId::Monotonic,
             TimerfdFlags::NONBLOCK | TimerfdFlags::CLOEXEC,
         )?;
-        Ok(Self {
-            timer: register(timer)?,
-            set_for: None,
-        })
+        Ok(Self { timer: register(timer)?, set_for: None })
     }
 
     pub(super) fn set(&mut self, deadline: Option<Instant>) -> io::Result<()> {
@@ -38,24 +35,18 @@ impl Alarm {
             return Ok(());
         }
         // A time of zero would stop the timer instead.
-        let left = deadline.map(|at| {
-            at.saturating_duration_since(Instant::now())
-                .max(Duration::from_nanos(1))
-        });
+        let left = deadline
+            .map(|at| at.saturating_duration_since(Instant::now()).max(Duration::from_nanos(1)));
         let it_value = Timespec::try_from(left.unwrap_or_default()).map_err(io::Error::other)?;
-        let setting = Itimerspec {
-            it_interval: Timespec::default(),
-            it_value,
-        };
+        let setting = Itimerspec { it_interval: Timespec::default(), it_value };
         timerfd_settime(self.timer.get_ref(), TimerfdTimerFlags::empty(), &setting)?;
         self.set_for = deadline;
         Ok(())
     }
 
     pub(super) fn poll_ring(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        let rung = poll_read(&mut self.timer, cx, |timer| {
-            Ok(rustix::io::read(timer, &mut [0; 8])?)
-        });
+        let rung =
+            poll_read(&mut self.timer, cx, |timer| Ok(rustix::io::read(timer, &mut [0; 8])?));
         rung.map(|_| self.set_for = None)
     }
 }

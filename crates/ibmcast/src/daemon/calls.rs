@@ -20,9 +20,9 @@ impl Daemon<'_> {
                 Ok(())
             }
             Call::Readiness(answer) => answer.send(Response::WaitingFor(self.waiting_for())),
-            Call::ListPins(answer) => answer.send(Response::Pins(
-                self.agent.saved().pins.into_iter().collect(),
-            )),
+            Call::ListPins(answer) => {
+                answer.send(Response::Pins(self.agent.saved().pins.into_iter().collect()))
+            }
             Call::Reload(settings, answer) => {
                 let notes = settings.notes();
                 self.reporter.info("reloaded the settings");
@@ -63,13 +63,9 @@ impl Daemon<'_> {
     pub(super) fn advance_status(&mut self) {
         let details = |index, destination| FlowDetails {
             dropped: self.network.gate.read(index, destination).dropped,
-            sender: self
-                .senders
-                .get(&(index, destination))
-                .and_then(|sender| sender.known()),
+            sender: self.senders.get(&(index, destination)).and_then(|sender| sender.known()),
         };
-        self.snapshots
-            .advance(|draft| self.agent.extend_status(draft, details));
+        self.snapshots.advance(|draft| self.agent.extend_status(draft, details));
     }
 
     fn begin_status(&self) -> StatusDraft {

@@ -52,14 +52,7 @@ impl Fabric {
         }
         let details = watcher.get_ref().query()?;
         let state = details.state.clone();
-        self.ports.insert(
-            gid,
-            Port {
-                watcher,
-                sa,
-                details,
-            },
-        );
+        self.ports.insert(gid, Port { watcher, sa, details });
         Ok(Some(state))
     }
 
@@ -120,10 +113,7 @@ impl Fabric {
     }
 
     pub(super) fn bind(&mut self, index: IfIndex) -> Result<(), String> {
-        self.holds()
-            .ok_or("rdma_cm is not open")?
-            .bind(index)
-            .map_err(|error| error.to_string())
+        self.holds().ok_or("rdma_cm is not open")?.bind(index).map_err(|error| error.to_string())
     }
 
     pub(super) fn unbind(&mut self, index: IfIndex) {
@@ -138,9 +128,7 @@ impl Fabric {
         mgid: Mgid,
         state: JoinState,
     ) -> Result<(), HoldError> {
-        self.holds()
-            .ok_or(HoldError::Voided)?
-            .hold(index, mgid, state)
+        self.holds().ok_or(HoldError::Voided)?.hold(index, mgid, state)
     }
 
     pub(super) fn release(&mut self, index: IfIndex, mgid: Mgid) {

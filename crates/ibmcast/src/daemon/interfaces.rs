@@ -78,9 +78,7 @@ impl Daemon<'_> {
     pub(super) async fn resynchronise(&mut self) {
         self.resynchronise_at = None;
         match self.network.secure_tap().await {
-            Ok(true) => self
-                .reporter
-                .warn("the tap device was deleted; made another"),
+            Ok(true) => self.reporter.warn("the tap device was deleted; made another"),
             Ok(false) => {}
             Err(error) => {
                 self.reporter.warn(error);
@@ -96,13 +94,7 @@ impl Daemon<'_> {
         };
         let exists = |index: &IfIndex| links.iter().any(|link| link.index == *index);
         self.unmanaged.retain(|index, _| exists(index));
-        for index in self
-            .links
-            .keys()
-            .copied()
-            .filter(|index| !exists(index))
-            .collect::<Vec<_>>()
-        {
+        for index in self.links.keys().copied().filter(|index| !exists(index)).collect::<Vec<_>>() {
             self.drop_link(index).await;
         }
         for link in links {
@@ -120,11 +112,7 @@ impl Daemon<'_> {
     async fn update_link(&mut self, link: Link) {
         let index = link.index;
         match self.fabric.open(link.port) {
-            Ok(Some(state)) => self.tell(Event::Port {
-                port: link.port,
-                state,
-                reset: false,
-            }),
+            Ok(Some(state)) => self.tell(Event::Port { port: link.port, state, reset: false }),
             Ok(None) => {}
             Err(error) => {
                 self.drop_link(index).await;
@@ -156,10 +144,7 @@ impl Daemon<'_> {
     }
 
     fn leave_to_kernel(&mut self, link: Link, reason: String) {
-        let unmanaged = Unmanaged {
-            name: link.name.clone(),
-            reason: reason.clone(),
-        };
+        let unmanaged = Unmanaged { name: link.name.clone(), reason: reason.clone() };
         if self.unmanaged.get(&link.index) != Some(&unmanaged) {
             let notice = Notice {
                 place: link.name,
@@ -212,7 +197,6 @@ impl Daemon<'_> {
                 let _ = self.network.gate.forget(index, destination);
             }
         }
-        self.senders
-            .retain(|(index, destination), _| self.agent.tracks(*index, *destination));
+        self.senders.retain(|(index, destination), _| self.agent.tracks(*index, *destination));
     }
 }

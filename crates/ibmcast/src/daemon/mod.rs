@@ -62,8 +62,8 @@ pub(crate) async fn run(
     socket: &Path,
 ) -> anyhow::Result<()> {
     // One huge page would add a fifth to an idle daemon.
-let _ = rustix::thread::disable_transparent_huge_pages(true);
-let reporter = Reporter::start()?;
+    let _ = rustix::thread::disable_transparent_huge_pages(true);
+    let reporter = Reporter::start()?;
     let outcome = serve(settings, source, socket, &reporter).await;
     reporter.finish();
     outcome
@@ -81,11 +81,7 @@ async fn serve(
     let mut network = Network::open().await?;
     let (caller, mut calls) = mpsc::channel(CALL_BACKLOG);
     let _listener = Listener::start(socket, caller.clone(), reporter.changes(), source.clone())?;
-    reporter.info(concat!(
-        "ibmcast ",
-        env!("CARGO_PKG_VERSION"),
-        " has started"
-    ));
+    reporter.info(concat!("ibmcast ", env!("CARGO_PKG_VERSION"), " has started"));
     let saved = SavedFile::beside(socket);
     let (inherited, own_qdiscs) = saved.load(reporter);
     network.own_qdiscs = own_qdiscs;
@@ -137,10 +133,8 @@ async fn serve(
         }
         daemon.run_timers().await;
         supervisor.note_turn();
-        exit_at = daemon
-            .agent
-            .has_stopped()
-            .then(|| exit_at.unwrap_or(Instant::now() + STRAGGLERS));
+        exit_at =
+            daemon.agent.has_stopped().then(|| exit_at.unwrap_or(Instant::now() + STRAGGLERS));
     }
     daemon.detach_all().await;
     Ok(())

@@ -155,18 +155,10 @@ impl Network {
         if !self.is_attached(link.index) {
             let filter =
                 Filter::attach(link, &mut self.gate, &mut self.own_qdiscs, &self.netlink).await?;
-            self.attachments.insert(
-                link.index,
-                Attachment {
-                    filter,
-                    tested: false,
-                },
-            );
+            self.attachments.insert(link.index, Attachment { filter, tested: false });
         }
-        if let Some(attachment) = self
-            .attachments
-            .get_mut(&link.index)
-            .filter(|known| link.up && !known.tested)
+        if let Some(attachment) =
+            self.attachments.get_mut(&link.index).filter(|known| link.up && !known.tested)
         {
             self.gate.test(link)?;
             attachment.tested = true;

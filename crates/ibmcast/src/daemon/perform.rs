@@ -17,11 +17,9 @@ impl Daemon<'_> {
                 Action::Save => unsaved = true,
                 Action::Report(notice) => {
                     let sender = match notice.subject {
-                        Subject::Flow {
-                            interface,
-                            destination,
-                            ..
-                        } => self.senders.get(&(interface, destination)),
+                        Subject::Flow { interface, destination, .. } => {
+                            self.senders.get(&(interface, destination))
+                        }
                         Subject::Place | Subject::Group(_) => None,
                     };
                     self.reporter.notice(notice, sender.cloned());
@@ -42,8 +40,7 @@ impl Daemon<'_> {
     }
 
     pub(super) fn save(&self) -> anyhow::Result<()> {
-        self.saved
-            .store(self.agent.saved(), &self.network.own_qdiscs)
+        self.saved.store(self.agent.saved(), &self.network.own_qdiscs)
     }
 
     fn save_or_warn(&self) {
@@ -80,15 +77,8 @@ impl Daemon<'_> {
                 let reading = self.network.gate.read(index, destination);
                 self.tell_about(index, InterfaceEvent::GateRead(destination, reading));
             }
-            InterfaceAction::Replay {
-                destination,
-                mgid,
-                packet,
-                lead,
-            } => {
-                if self
-                    .network
-                    .replay(index, mgid, &packet, lead.then_some(destination))
+            InterfaceAction::Replay { destination, mgid, packet, lead } => {
+                if self.network.replay(index, mgid, &packet, lead.then_some(destination))
                     == Replayed::Congested
                 {
                     self.tell_about(index, InterfaceEvent::Congested(destination, packet));

@@ -31,10 +31,7 @@ pub(super) struct SavedFile {
 impl SavedFile {
     pub(super) fn beside(socket: &Path) -> Self {
         let boot_id = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
-        Self {
-            path: socket.with_extension("state.json"),
-            boot_id: boot_id.trim().to_owned(),
-        }
+        Self { path: socket.with_extension("state.json"), boot_id: boot_id.trim().to_owned() }
     }
 
     /// A file that cannot be read is set aside rather than overwritten, and must not stop the daemon.
@@ -43,10 +40,7 @@ impl SavedFile {
             fs::read(&self.path).and_then(|bytes| Ok(serde_json::from_slice::<Contents>(&bytes)?));
         match contents {
             Ok(contents) if contents.boot_id == self.boot_id => {
-                return (
-                    contents.saved,
-                    contents.qdiscs.into_iter().map(IfIndex).collect(),
-                );
+                return (contents.saved, contents.qdiscs.into_iter().map(IfIndex).collect());
             }
             Ok(_) => {}
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
@@ -64,10 +58,7 @@ impl SavedFile {
 
     pub(super) fn store(&self, saved: Saved, qdiscs: &BTreeSet<IfIndex>) -> anyhow::Result<()> {
         let write = || {
-            let directory = self
-                .path
-                .parent()
-                .filter(|parent| !parent.as_os_str().is_empty());
+            let directory = self.path.parent().filter(|parent| !parent.as_os_str().is_empty());
             let mut file = tempfile::NamedTempFile::new_in(directory.unwrap_or(Path::new(".")))?;
             file.write_all(&serde_json::to_vec(&Contents {
                 boot_id: self.boot_id.clone(),
@@ -78,10 +69,7 @@ impl SavedFile {
             io::Result::Ok(())
         };
         write().with_context(|| {
-            format!(
-                "cannot write {}, so pins will not outlast a restart",
-                self.path.display()
-            )
+            format!("cannot write {}, so pins will not outlast a restart", self.path.display())
         })
     }
 }
@@ -98,10 +86,7 @@ mod tests {
         let directory = tempfile::tempdir().unwrap();
         let path = directory.path().join("control.state.json");
         fs::write(&path, FIRST_FORMAT).unwrap();
-        let in_boot = |id: &str| SavedFile {
-            path: path.clone(),
-            boot_id: id.into(),
-        };
+        let in_boot = |id: &str| SavedFile { path: path.clone(), boot_id: id.into() };
         let reporter = Reporter::start().unwrap();
 
         assert_eq!(in_boot("other").load(&reporter), Default::default());

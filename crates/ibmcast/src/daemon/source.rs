@@ -37,9 +37,7 @@ impl SettingsSource {
         let source = self.clone();
         tokio::spawn(async move {
             if let Ok(settings) = source.reload().await {
-                let _ = calls
-                    .send(Call::Reload(Box::new(settings), oneshot::channel().0))
-                    .await;
+                let _ = calls.send(Call::Reload(Box::new(settings), oneshot::channel().0)).await;
             }
         });
     }

@@ -13,19 +13,13 @@ pub(super) struct Supervisor {
 impl Supervisor {
     pub(super) fn ready() -> Self {
         notify(NotifyState::Ready);
-        Self {
-            watchdog: sd_notify::watchdog_enabled(),
-            fed: Instant::now(),
-        }
+        Self { watchdog: sd_notify::watchdog_enabled(), fed: Instant::now() }
     }
 
     /// For every turn of the event loop. Feeding early, on a turn that happens anyway, spares an
     /// idle node a wake-up.
     pub(super) fn note_turn(&mut self) {
-        if self
-            .watchdog
-            .is_some_and(|limit| self.fed.elapsed() >= limit / 4)
-        {
+        if self.watchdog.is_some_and(|limit| self.fed.elapsed() >= limit / 4) {
             notify(NotifyState::Watchdog);
             self.fed = Instant::now();
         }

@@ -34,9 +34,8 @@ pub(crate) fn serve(address: SocketAddr, socket: &Path) -> anyhow::Result<()> {
 }
 
 async fn accept(address: SocketAddr, socket: Arc<Path>) -> anyhow::Result<()> {
-    let listener = TcpListener::bind(address)
-        .await
-        .with_context(|| format!("cannot listen on {address}"))?;
+    let listener =
+        TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
     eprintln!("serving http://{}/metrics", listener.local_addr()?);
     let places = Arc::new(Semaphore::new(CONNECTIONS));
     loop {
@@ -59,9 +58,8 @@ async fn converse(stream: TcpStream, socket: Arc<Path>) {
             && request.uri().path() == "/metrics";
         answer(wanted, Arc::clone(&socket))
     });
-    let connection = http1::Builder::new()
-        .keep_alive(false)
-        .serve_connection(TokioIo::new(stream), service);
+    let connection =
+        http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service);
     // A client that has gone away or is too slow is simply dropped.
     let _ = tokio::time::timeout(CONNECTION_TIME, connection).await;
 }

@@ -73,10 +73,8 @@ fn add_problems(metrics: &mut Exposition, place: &str, problems: &[Explanation])
 
 fn add_port(metrics: &mut Exposition, port: &PortStatus) {
     let label = ("port", port.name.as_str());
-    let about = (
-        "sa_requests_total",
-        "Joins and questions to the subnet administrator, by result.",
-    );
+    let about =
+        ("sa_requests_total", "Joins and questions to the subnet administrator, by result.");
     for (result, count) in [
         ("succeeded", port.results.succeeded),
         ("not_found", port.results.not_found),
@@ -152,22 +150,12 @@ fn add_limits(metrics: &mut Exposition, interface: &InterfaceStatus) {
 fn add_counts(metrics: &mut Exposition, interface: &InterfaceStatus) {
     let label = ("interface", interface.name.as_str());
     let packets = interface.counts.packets;
-    let about = (
-        "packets_kept_total",
-        "Packets kept while a group was joined.",
-    );
+    let about = ("packets_kept_total", "Packets kept while a group was joined.");
     metrics.counter(about, &[label], packets.kept);
-    let about = (
-        "packets_replayed_total",
-        "Kept packets that were then sent.",
-    );
+    let about = ("packets_replayed_total", "Kept packets that were then sent.");
     metrics.counter(about, &[label], packets.replayed);
     metrics.counter(DROPPED, &[label, ("reason", "refused")], packets.refused);
-    metrics.counter(
-        DROPPED,
-        &[label, ("reason", "overflow")],
-        packets.overflowed,
-    );
+    metrics.counter(DROPPED, &[label, ("reason", "overflow")], packets.overflowed);
     let about = (
         "repairs_total",
         "Memberships that the subnet administrator had lost and that were set again.",

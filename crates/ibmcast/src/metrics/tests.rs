@@ -88,9 +88,6 @@ fn the_manual_lists_every_metric_and_the_alerts_use_no_other() {
             .collect()
     };
     let exported = names(&text("ib0"));
-    assert_eq!(
-        names(include_str!("../../../../docs/deploying.md")),
-        exported
-    );
+    assert_eq!(names(include_str!("../../../../docs/deploying.md")), exported);
     assert!(names(include_str!("../../../../monitoring/alerts.yml")).is_subset(&exported));
 }

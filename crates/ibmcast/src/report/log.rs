@@ -43,10 +43,7 @@ pub(crate) fn start_logging(options: &LogOptions) -> anyhow::Result<()> {
         let journal = tracing_journald::layer().context("cannot reach the journal")?;
         let journal = journal.with_field_prefix(Some("IBMCAST".into()));
         WITH_FIELDS.store(true, Ordering::Relaxed);
-        tracing_subscriber::registry()
-            .with(journal)
-            .with(level)
-            .init();
+        tracing_subscriber::registry().with(journal).with(level).init();
     } else {
         tracing_subscriber::fmt()
             .with_writer(std::io::stderr)
@@ -139,11 +136,7 @@ impl PacedLog {
         if line.level() > LevelFilter::current() {
             return;
         }
-        let alike = self
-            .waiting
-            .iter()
-            .filter(|other| other.is_like(&line))
-            .count();
+        let alike = self.waiting.iter().filter(|other| other.is_like(&line)).count();
         if self.waiting.len() < WAITING && alike < WAITING_ALIKE {
             self.waiting.push_back(line);
         } else {

@@ -46,12 +46,7 @@ impl Reporter {
         let (watchers, lost) = (changes.clone(), Arc::clone(&overflowed));
         let thread = std::thread::Builder::new().name("reporter".into());
         let thread = thread.spawn(move || work(&inbox, &watchers, &lost))?;
-        Ok(Self {
-            messages,
-            overflowed,
-            changes,
-            thread,
-        })
+        Ok(Self { messages, overflowed, changes, thread })
     }
 
     /// Where `watch` gets its changes.

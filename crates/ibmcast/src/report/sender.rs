@@ -35,15 +35,8 @@ pub(crate) struct Attribution {
 
 impl Attribution {
     pub(crate) fn new(first: &Packet, cgroup: u64) -> Self {
-        let clues = Clues {
-            uid: first.sender,
-            cgroup,
-            udp_port: udp_source_port(&first.bytes),
-        };
-        Self {
-            clues,
-            sender: OnceLock::new(),
-        }
+        let clues = Clues { uid: first.sender, cgroup, udp_port: udp_source_port(&first.bytes) };
+        Self { clues, sender: OnceLock::new() }
     }
 
     pub(crate) fn known(&self) -> Option<Sender> {
@@ -71,26 +64,18 @@ impl Finder {
     pub(super) fn identify(&mut self, attribution: &Attribution) {
         let clues = attribution.clues;
         self.recent.retain(|(at, ..)| at.elapsed() < FRESH);
-        let mut by_user = self
-            .recent
-            .iter()
-            .filter(|(_, other, _)| other.uid == clues.uid);
+        let mut by_user = self.recent.iter().filter(|(_, other, _)| other.uid == clues.uid);
         let sender =
             if let Some((.., sender)) = by_user.clone().find(|(_, other, _)| *other == clues) {
                 sender.clone()
             } else if by_user.clone().count() < SEARCHES_PER_USER && self.recent.len() < SEARCHES {
                 let sender = search(clues);
-                self.recent
-                    .push_back((Instant::now(), clues, sender.clone()));
+                self.recent.push_back((Instant::now(), clues, sender.clone()));
                 sender
             } else if let Some((.., sender)) =
                 by_user.find(|(_, other, _)| other.cgroup == clues.cgroup)
             {
-                Sender {
-                    pid: None,
-                    process: None,
-                    ..sender.clone()
-                }
+                Sender { pid: None, process: None, ..sender.clone() }
             } else {
                 clues.uid.into()
             };
@@ -100,29 +85,19 @@ impl Finder {
 
 fn search(clues: Clues) -> Sender {
     let process = owner_of_socket(clues);
-    let user = nix::unistd::User::from_uid(clues.uid.0.into())
-        .ok()
-        .flatten();
+    let user = nix::unistd::User::from_uid(clues.uid.0.into()).ok().flatten();
     Sender {
         uid: Some(clues.uid),
         user: user.map(|user| user.name),
-        cgroup: process
-            .as_ref()
-            .and_then(cgroup_of)
-            .or_else(|| cgroup_by_id(clues.cgroup)),
+        cgroup: process.as_ref().and_then(cgroup_of).or_else(|| cgroup_by_id(clues.cgroup)),
         pid: process.as_ref().map(|process| process.pid.cast_unsigned()),
-        process: process
-            .and_then(|process| process.stat().ok())
-            .map(|stat| stat.comm),
+        process: process.and_then(|process| process.stat().ok()).map(|stat| stat.comm),
     }
 }
 
 fn owner_of_socket(clues: Clues) -> Option<Process> {
     let port = clues.udp_port?;
-    let sockets = [procfs::net::udp(), procfs::net::udp6()]
-        .into_iter()
-        .flatten()
-        .flatten();
+    let sockets = [procfs::net::udp(), procfs::net::udp6()].into_iter().flatten().flatten();
     let sockets =
         sockets.filter(|socket| socket.local_address.port() == port && socket.uid == clues.uid.0);
     // Where sockets share a port, naming one of their owners would be a guess.
@@ -142,35 +117,17 @@ fn owner_of_socket(clues: Clues) -> Option<Process> {
 
 /// With cgroup v1 a process is in several; the deepest one is the job's.
 fn cgroup_of(process: &Process) -> Option<String> {
-    let paths = process
-        .cgroups()
-        .ok()?
-        .into_iter()
-        .map(|cgroup| cgroup.pathname);
+    let paths = process.cgroups().ok()?.into_iter().map(|cgroup| cgroup.pathname);
     paths.max_by_key(String::len).filter(|path| path != "/")
 }
 
 /// A cgroup's id is its directory's inode number, in the low half on old kernels.
 fn cgroup_by_id(id: u64) -> Option<String> {
     let mounts = Process::myself().ok()?.mountinfo().ok()?;
-    let root = mounts
-        .into_iter()
-        .find(|mount| mount.fs_type == "cgroup2")?
-        .mount_point;
-    let directories = WalkDir::new(&root)
-        .min_depth(1)
-        .same_file_system(true)
-        .into_iter();
-    let mut directories = directories
-        .filter_entry(|entry| entry.file_type().is_dir())
-        .flatten();
-    let found = directories.find(|entry| {
-        entry
-            .metadata()
-            .is_ok_and(|about| about.ino() as u32 == id as u32)
-    })?;
-    Some(format!(
-        "/{}",
-        found.path().strip_prefix(&root).ok()?.display()
-    ))
+    let root = mounts.into_iter().find(|mount| mount.fs_type == "cgroup2")?.mount_point;
+    let directories = WalkDir::new(&root).min_depth(1).same_file_system(true).into_iter();
+    let mut directories = directories.filter_entry(|entry| entry.file_type().is_dir()).flatten();
+    let found = directories
+        .find(|entry| entry.metadata().is_ok_and(|about| about.ino() as u32 == id as u32))?;
+    Some(format!("/{}", found.path().strip_prefix(&root).ok()?.display()))
 }

@@ -10,10 +10,7 @@ use crate::settings::{
 pub(super) fn for_syntax(line: &str, complaint: &str) -> String {
     let line = line.trim();
     if complaint.contains("duplicate") {
-        return format!(
-            "{} repeats an earlier key or section: keep one of the two",
-            excerpt(line)
-        );
+        return format!("{} repeats an earlier key or section: keep one of the two", excerpt(line));
     }
     let code = line.split('#').next().unwrap_or(line).trim();
     module_options(code)
@@ -61,19 +58,14 @@ fn interface_header(line: &str) -> Option<String> {
 }
 
 pub(super) fn quote_interface(name: &str) -> String {
-    format!(
-        "write the interface's name in quotes: [interface.\"{}\"]",
-        excerpt(name)
-    )
+    format!("write the interface's name in quotes: [interface.\"{}\"]", excerpt(name))
 }
 
 /// `mode = observe`, `groups = [224.0.1.1]`, `sl: 3` or `sl 3`.
 fn assignment(line: &str) -> Option<String> {
     let (key, rest) = line.split_at(line.find(['=', ':', ' ', '\t'])?);
     let has_equals = rest.trim_start().starts_with('=');
-    let value = rest
-        .trim_start_matches(['=', ':', ' ', '\t'])
-        .trim_end_matches([';', ',']);
+    let value = rest.trim_start_matches(['=', ':', ' ', '\t']).trim_end_matches([';', ',']);
     let value = value.trim_matches(['"', '\'']);
     if let Ok(setting) = Setting::parse(key, value) {
         return Some(format!("this is not TOML: write {setting}"));
@@ -82,10 +74,7 @@ fn assignment(line: &str) -> Option<String> {
         return None;
     }
     if value.is_empty() {
-        return Some(format!(
-            "{} has no value: give it one, or remove the line",
-            excerpt(key)
-        ));
+        return Some(format!("{} has no value: give it one, or remove the line", excerpt(key)));
     }
     if Setting::KEYS.contains(&key) {
         return Setting::parse(key, value).err();
@@ -97,11 +86,7 @@ fn assignment(line: &str) -> Option<String> {
         }
         None => format!("\"{value}\""),
     };
-    Some(format!(
-        "text needs quotes: write {} = {}",
-        excerpt(key),
-        excerpt(&quoted)
-    ))
+    Some(format!("text needs quotes: write {} = {}", excerpt(key), excerpt(&quoted)))
 }
 
 /// The message for a top-level section that is none of ours.

@@ -29,27 +29,18 @@ impl<'a> Document<'a> {
     pub(super) fn parse(&self) -> Result<DeValue<'a>, SettingsError> {
         let (root, errors) = DeTable::parse_recoverable(self.text);
         // The parser reports in several passes, and a later mistake is often the echo of the first.
-        let located = errors
-            .iter()
-            .map(|error| (error.span().map_or(0, |span| span.start), error));
+        let located = errors.iter().map(|error| (error.span().map_or(0, |span| span.start), error));
         match located.min_by_key(|(at, _)| *at) {
             None => Ok(DeValue::Table(root.into_inner())),
             Some((at, error)) => {
                 let line = self.text.lines().nth(self.line_index(at)).unwrap_or("");
-                Err(self
-                    .origin(at)
-                    .error(advice::for_syntax(line, error.message())))
+                Err(self.origin(at).error(advice::for_syntax(line, error.message())))
             }
         }
     }
 
     pub(super) fn root(&'a self, value: &'a DeValue<'a>) -> Entry<'a> {
-        Entry {
-            document: self,
-            key: "",
-            value,
-            at: 0,
-        }
+        Entry { document: self, key: "", value, at: 0 }
     }
 
     fn line_index(&self, at: usize) -> usize {
@@ -57,10 +48,7 @@ impl<'a> Document<'a> {
     }
 
     fn origin(&self, at: usize) -> Origin {
-        Origin::File {
-            name: Arc::clone(&self.name),
-            line: self.line_index(at) + 1,
-        }
+        Origin::File { name: Arc::clone(&self.name), line: self.line_index(at) + 1 }
     }
 }
 
@@ -122,7 +110,6 @@ impl<'a> Entry<'a> {
 
     pub(super) fn parse<T: FromStr<Err: Display>>(self) -> Result<T, SettingsError> {
         let text = self.text()?;
-        text.parse()
-            .map_err(|advice| self.error(bad_value(self.key, &text, advice)))
+        text.parse().map_err(|advice| self.error(bad_value(self.key, &text, advice)))
     }
 }

@@ -56,11 +56,7 @@ fn setting(entry: Entry) -> Result<Setting, SettingsError> {
 }
 
 fn assignment(entry: Entry, scope: &Scope) -> Result<Assignment, SettingsError> {
-    Ok(Assignment {
-        scope: scope.clone(),
-        setting: setting(entry)?,
-        origin: entry.origin(),
-    })
+    Ok(Assignment { scope: scope.clone(), setting: setting(entry)?, origin: entry.origin() })
 }
 
 fn interface_sections(all: Entry) -> Result<Vec<Assignment>, SettingsError> {
@@ -70,9 +66,8 @@ fn interface_sections(all: Entry) -> Result<Vec<Assignment>, SettingsError> {
     for section in all.table().ok_or_else(|| all.error(SHAPE))? {
         let name = section.key;
         let entries = section.table().ok_or_else(|| section.error(SHAPE))?;
-        let scope = name
-            .parse()
-            .map_err(|advice| section.error(bad_value("interface", name, advice)))?;
+        let scope =
+            name.parse().map_err(|advice| section.error(bad_value("interface", name, advice)))?;
         for entry in entries {
             match entry.key {
                 key @ ("rule" | "pin") => {
@@ -97,10 +92,7 @@ fn repeated_section<T>(
     read: fn(Entry, Vec<Entry>) -> Result<T, SettingsError>,
 ) -> Result<Vec<T>, SettingsError> {
     let misshapen = |entry: Entry| {
-        entry.error(format!(
-            "start each {0} with [[{0}]], in double brackets",
-            entry.key
-        ))
+        entry.error(format!("start each {0} with [[{0}]], in double brackets", entry.key))
     };
     let sections = all.list().ok_or_else(|| misshapen(all))?;
     sections
@@ -110,10 +102,7 @@ fn repeated_section<T>(
 }
 
 fn missing(header: Entry, example: &str) -> SettingsError {
-    header.error(format!(
-        "this {} lacks a line such as {example}",
-        header.key
-    ))
+    header.error(format!("this {} lacks a line such as {example}", header.key))
 }
 
 fn rule(header: Entry, entries: Vec<Entry>) -> Result<Rule, SettingsError> {
@@ -161,11 +150,7 @@ fn pin(header: Entry, entries: Vec<Entry>) -> Result<ScopedPin, SettingsError> {
     }
     let group = group.ok_or_else(|| missing(header, "group = \"239.1.2.3\""))?;
     Ok(ScopedPin {
-        pin: Pin {
-            group,
-            join,
-            attributes,
-        },
+        pin: Pin { group, join, attributes },
         scope: scope.ok_or_else(|| missing(header, "interface = \"ib0\", or \"*\" for all"))?,
         origin: header.origin(),
     })

@@ -23,17 +23,12 @@ const JOIN_TIME: Duration = Duration::from_millis(300);
 
 /// The SA is asked only from the ports of the interface or bond named `only`, if one is.
 pub(super) fn examine(settings: &Settings, only: Option<&str>) -> anyhow::Result<Snapshot> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let links = runtime.block_on(async { Netlink::connect()?.ipoib_links().await })?;
     let lists = GroupLists::read();
     let mut by_port: BTreeMap<Gid, Vec<Interface>> = BTreeMap::new();
     for link in links {
-        by_port
-            .entry(link.port)
-            .or_default()
-            .push(interface(link, &lists, settings));
+        by_port.entry(link.port).or_default().push(interface(link, &lists, settings));
     }
     let software = if by_port.is_empty() {
         Some(why_no_interface())
@@ -41,11 +36,8 @@ pub(super) fn examine(settings: &Settings, only: Option<&str>) -> anyhow::Result
         Holds::open().err().map(cause_of)
     };
     let pinned_interfaces = settings.pinned_interfaces().map(str::to_owned).collect();
-    let mut snapshot = Snapshot {
-        software: Vec::from_iter(software),
-        ports: Vec::new(),
-        pinned_interfaces,
-    };
+    let mut snapshot =
+        Snapshot { software: Vec::from_iter(software), ports: Vec::new(), pinned_interfaces };
     let mut names = Vec::new();
     for (gid, interfaces) in by_port {
         match PortName::find(gid) {
@@ -60,9 +52,7 @@ pub(super) fn examine(settings: &Settings, only: Option<&str>) -> anyhow::Result
     thread::scope(|scope| {
         for (port, name) in snapshot.ports.iter_mut().zip(&names) {
             if only.is_none_or(|only| {
-                port.interfaces
-                    .iter()
-                    .any(|interface| interface.answers_to(only))
+                port.interfaces.iter().any(|interface| interface.answers_to(only))
             }) {
                 scope.spawn(move || {
                     let missing = ask(port, name).err().map(cause_of);
@@ -73,18 +63,10 @@ pub(super) fn examine(settings: &Settings, only: Option<&str>) -> anyhow::Result
     });
     // A group that was left meanwhile is rightly missing at the SA.
     let lists = GroupLists::read();
-    for interface in snapshot
-        .ports
-        .iter_mut()
-        .flat_map(|port| &mut port.interfaces)
-    {
+    for interface in snapshot.ports.iter_mut().flat_map(|port| &mut port.interfaces) {
         let index = interface.link.index;
-        interface
-            .listed
-            .retain(|&group| lists.link.contains(&(index, group)));
-        interface
-            .ip_groups
-            .retain(|&address| lists.ip.contains(&(index, address)));
+        interface.listed.retain(|&group| lists.link.contains(&(index, group)));
+        interface.ip_groups.retain(|&address| lists.ip.contains(&(index, address)));
     }
     Ok(snapshot)
 }
@@ -120,16 +102,10 @@ fn cause_of(error: Error) -> NodeCause {
 
 fn interface(link: Link, lists: &GroupLists, settings: &Settings) -> Interface {
     let number = |name| -> Option<u64> {
-        fs::read_to_string(format!("/sys/class/net/{}/{name}", link.name))
-            .ok()?
-            .trim()
-            .parse()
-            .ok()
+        fs::read_to_string(format!("/sys/class/net/{}/{name}", link.name)).ok()?.trim().parse().ok()
     };
     Interface {
-        mtu: number("mtu")
-            .and_then(|mtu| mtu.try_into().ok())
-            .unwrap_or(0),
+        mtu: number("mtu").and_then(|mtu| mtu.try_into().ok()).unwrap_or(0),
         failed_sends: number("statistics/tx_errors").unwrap_or(0),
         ip_groups: lists
             .ip
@@ -155,10 +131,7 @@ fn port(name: &PortName, interfaces: Vec<Interface>) -> Port {
         fs::metadata(path)
             .is_ok_and(|file| file.permissions().mode() & OTHERS_READ_WRITE != OTHERS_READ_WRITE)
     };
-    let closed = name
-        .shared_device_files()
-        .into_iter()
-        .filter(|path| is_closed(path));
+    let closed = name.shared_device_files().into_iter().filter(|path| is_closed(path));
     Port {
         adapter: adapter.to_owned(),
         number,
@@ -190,16 +163,10 @@ fn ask(port: &mut Port, name: &PortName) -> Result<(), Error> {
     if port.state != LinkState::Active {
         return Ok(());
     }
-    let mut answers = Answers(sa.ask_all(
-        port.first_questions(details.state.lid),
-        &details,
-        SA_PATIENCE,
-    ));
+    let mut answers =
+        Answers(sa.ask_all(port.first_questions(details.state.lid), &details, SA_PATIENCE));
     let further = port.further_questions(&answers);
-    if further
-        .iter()
-        .any(|question| matches!(question, Request::Membership(_)))
-    {
+    if further.iter().any(|question| matches!(question, Request::Membership(_))) {
         thread::sleep(JOIN_TIME);
     }
     answers.0.extend(sa.ask_all(further, &details, SA_PATIENCE));

@@ -40,11 +40,8 @@ pub(crate) fn run(
     settings: Option<&Path>,
     out: &mut dyn Write,
 ) -> anyhow::Result<Exit> {
-    let (mut report, otherwise) = report(
-        arguments.interface.as_ref().map(InterfaceName::as_str),
-        socket,
-        settings,
-    )?;
+    let (mut report, otherwise) =
+        report(arguments.interface.as_ref().map(InterfaceName::as_str), socket, settings)?;
     if let Ok(status) = Client::status_within(socket, examine::DAEMON_PATIENCE) {
         report.add_status(&status);
     }
@@ -54,12 +51,10 @@ pub(crate) fn run(
         write_text(&report, arguments.verbose, &mut Page::new(out))
     }?;
     Ok(
-        match arguments.fail_on.judge(
-            report
-                .findings
-                .iter()
-                .map(|finding| finding.explanation.severity),
-        ) {
+        match arguments
+            .fail_on
+            .judge(report.findings.iter().map(|finding| finding.explanation.severity))
+        {
             Exit::Fine => otherwise,
             problem => problem,
         },
@@ -90,22 +85,15 @@ pub(super) fn report(
 }
 
 fn judge(snapshot: &Snapshot, only: Option<&str>) -> Result<Report, String> {
-    diagnose(snapshot, only).ok_or_else(|| {
-        format!(
-            "{} is not an IPoIB interface",
-            printable(only.unwrap_or_default())
-        )
-    })
+    diagnose(snapshot, only)
+        .ok_or_else(|| format!("{} is not an IPoIB interface", printable(only.unwrap_or_default())))
 }
 
 fn write_text(report: &Report, verbose: bool, page: &mut Page<'_>) -> io::Result<()> {
     for finding in &report.findings {
         page.finding(&finding.place, &finding.explanation)?;
         if finding.alike > 0 {
-            page.indented(format_args!(
-                "and likewise {}",
-                counted(finding.alike, "more group")
-            ))?;
+            page.indented(format_args!("and likewise {}", counted(finding.alike, "more group")))?;
         }
     }
     for passed in &report.passed {

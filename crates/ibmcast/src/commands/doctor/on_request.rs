@@ -24,16 +24,14 @@ impl Examiner {
         let mut latest = Arc::clone(&self.latest).lock_owned().await;
         let source = source.clone();
         let examining = tokio::task::spawn_blocking(move || -> anyhow::Result<Response> {
-            let (_, snapshot) = match latest
-                .take()
-                .filter(|(taken, _)| taken.elapsed() < SHELF_LIFE)
-            {
-                Some(fresh) => latest.insert(fresh),
-                None => {
-                    let snapshot = examine::examine(&source.load()?, None)?;
-                    latest.insert((Instant::now(), snapshot))
-                }
-            };
+            let (_, snapshot) =
+                match latest.take().filter(|(taken, _)| taken.elapsed() < SHELF_LIFE) {
+                    Some(fresh) => latest.insert(fresh),
+                    None => {
+                        let snapshot = examine::examine(&source.load()?, None)?;
+                        latest.insert((Instant::now(), snapshot))
+                    }
+                };
             Ok(judge(snapshot, only.as_deref()).map_or_else(Response::Refused, Response::Report))
         });
         let outcome = examining.await.unwrap_or_else(|error| Err(error.into()));

@@ -19,17 +19,13 @@ fn burst(lab: &Lab, host: usize, group: &str, delay: u64, count: u64, size: usiz
 }
 
 pub(crate) fn first_bursts() {
-    heading(
-        "First burst, back to back: datagrams that arrive",
-        "kernel alone",
-    );
+    heading("First burst, back to back: datagrams that arrive", "kernel alone");
     for count in [1000, 5000] {
         let lab = Lab::start();
         let _agent = lab.host(WITH_AGENT).agent("");
         let (mut whole, mut in_order) = (0, 0);
-        for (size, delay) in [64, 1990]
-            .into_iter()
-            .flat_map(|size| [0, 5, 50].map(|delay| (size, delay)))
+        for (size, delay) in
+            [64, 1990].into_iter().flat_map(|size| [0, 5, 50].map(|delay| (size, delay)))
         {
             let trial = |host| burst(&lab, host, &fresh_group(), delay, count, size);
             let alone = Samples::of(KERNEL_TRIALS, |_| trial(ALONE).received as f64);
@@ -39,11 +35,7 @@ pub(crate) fn first_bursts() {
                 in_order += usize::from(tally.reordered == 0);
                 tally.received as f64
             });
-            compare(
-                &format!("{count} of {size} B, SA delay {delay} ms"),
-                &alone,
-                &ours,
-            );
+            compare(&format!("{count} of {size} B, SA delay {delay} ms"), &alone, &ours);
         }
         figure(
             "  trials whole, and in order",
@@ -54,28 +46,18 @@ pub(crate) fn first_bursts() {
 
 pub(crate) fn first_packets() {
     const TRIALS: usize = 9;
-    heading(
-        "First packet: milliseconds until it arrives",
-        "kernel alone",
-    );
+    heading("First packet: milliseconds until it arrives", "kernel alone");
     let lab = Lab::start();
     let latency = |host, group: &str, delay| {
-        ms(burst(&lab, host, group, delay, 1, 64)
-            .first_latency
-            .expect("the packet arrives"))
+        ms(burst(&lab, host, group, delay, 1, 64).first_latency.expect("the packet arrives"))
     };
     let alone = [0, 50].map(|delay| Samples::of(TRIALS, |_| latency(ALONE, &fresh_group(), delay)));
     for policy in [1, 0] {
-        let _agent = lab
-            .host(WITH_AGENT)
-            .agent(&format!("create_sendonly_mcast_groups = {policy}"));
+        let _agent =
+            lab.host(WITH_AGENT).agent(&format!("create_sendonly_mcast_groups = {policy}"));
         for (delay, alone) in [0, 50].into_iter().zip(&alone) {
             let ours = Samples::of(TRIALS, |_| latency(WITH_AGENT, &fresh_group(), delay));
-            compare(
-                &format!("policy {policy}, SA delay {delay} ms"),
-                alone,
-                &ours,
-            );
+            compare(&format!("policy {policy}, SA delay {delay} ms"), alone, &ours);
         }
     }
     let pinned: Vec<_> = (0..TRIALS).map(|_| fresh_group()).collect();

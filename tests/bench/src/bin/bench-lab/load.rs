@@ -10,21 +10,14 @@ use crate::{ALONE, LISTENER, WITH_AGENT, fresh_group, pins};
 const TRIALS: usize = 3;
 
 pub(crate) fn refused_groups() {
-    heading(
-        "20 groups that the SA refuses for lack of MLIDs, sent to for 30 s",
-        "kernel alone",
-    );
+    heading("20 groups that the SA refuses for lack of MLIDs, sent to for 30 s", "kernel alone");
     let lab = Lab::start();
     let _filler = lab.host(0).send("239.20.0.1").groups(1100).flow(millis(10));
     sleep(secs(15));
     let measure = |settings: Option<&str>| {
         let (mut requests, mut errors) = (Samples::default(), Samples::default());
         for trial in 0..TRIALS {
-            let host = if settings.is_some() {
-                WITH_AGENT
-            } else {
-                ALONE
-            };
+            let host = if settings.is_some() { WITH_AGENT } else { ALONE };
             let _agent = settings.map(|settings| lab.host(host).agent(settings));
             let first = format!("239.21.{trial}.1");
             let since = now();
@@ -33,9 +26,7 @@ pub(crate) fn refused_groups() {
             drop(flow);
             let ours = |message: &&SaMessage| message.record.mgid.octets()[12..14] == [15, 21];
             let wire = lab.wire().of(host).since(since);
-            requests
-                .0
-                .push(wire.requests().iter().filter(ours).count() as f64);
+            requests.0.push(wire.requests().iter().filter(ours).count() as f64);
             // OpenSM logs one line for each refusal of this kind, and names no port in it.
             let refusals = wire
                 .answers()
@@ -56,10 +47,7 @@ pub(crate) fn refused_groups() {
 }
 
 pub(crate) fn slow_sender() {
-    heading(
-        "A sender that speaks every 100 s, ten times",
-        "kernel alone",
-    );
+    heading("A sender that speaks every 100 s, ten times", "kernel alone");
     let lab = Lab::start();
     let _agent = lab.host(WITH_AGENT).agent("");
     let senders = [ALONE, WITH_AGENT].map(|host| {
@@ -74,10 +62,7 @@ pub(crate) fn slow_sender() {
     for (label, method) in [("joins", Method::Set), ("leaves", Method::Delete)] {
         let [alone, ours] = senders.each_ref().map(|(groups, _)| {
             Samples::of(TRIALS, |trial| {
-                lab.wire()
-                    .about(mgid(&groups[trial]))
-                    .messages(method)
-                    .len() as f64
+                lab.wire().about(mgid(&groups[trial])).messages(method).len() as f64
             })
         });
         compare(label, &alone, &ours);
@@ -94,33 +79,22 @@ pub(crate) fn many_pins() {
         let since = now();
         let mut agent = lab.host(WITH_AGENT).agent(&pins(groups.clone()));
         let wire = lab.wire().of(WITH_AGENT).since(since);
-        let (first, last) = (
-            wire.requests()[0].time,
-            wire.messages(Method::Set).last().expect("a join").time,
-        );
+        let (first, last) =
+            (wire.requests()[0].time, wire.messages(Method::Set).last().expect("a join").time);
         ours.0.push(ms(last + millis(50) - first));
         agent.terminate();
         serial.0.push(time(|| {
             for group in &groups {
                 let record = Record::new(mgid(group), ALONE, join_state::SENDONLY_FULL);
-                lab.sa
-                    .request(ALONE, Method::Set, mask::KERNEL, record)
-                    .expect("an answer");
+                lab.sa.request(ALONE, Method::Set, mask::KERNEL, record).expect("an answer");
             }
         }));
     }
-    compare(
-        "ms from the first request to the last answer",
-        &serial,
-        &ours,
-    );
+    compare("ms from the first request to the last answer", &serial, &ours);
 }
 
 pub(crate) fn sm_restart() {
-    heading(
-        "A flow of 1000 datagrams a second across an SM restart",
-        "kernel alone",
-    );
+    heading("A flow of 1000 datagrams a second across an SM restart", "kernel alone");
     let lab = Lab::start();
     let group = fresh_group();
     let receiver = lab.host(LISTENER).listen(&group);
@@ -150,24 +124,17 @@ pub(crate) fn sm_restart() {
 pub(crate) fn idle() {
     heading("Idle, with 10 open flows and 100 pins", "");
     let lab = Lab::start();
-    let agent = lab
-        .host(WITH_AGENT)
-        .agent(&pins((0..100).map(|_| fresh_group())));
-    let _flows: Vec<_> = (0..10)
-        .map(|_| lab.host(WITH_AGENT).send(&fresh_group()).flow(secs(2)))
-        .collect();
+    let agent = lab.host(WITH_AGENT).agent(&pins((0..100).map(|_| fresh_group())));
+    let _flows: Vec<_> =
+        (0..10).map(|_| lab.host(WITH_AGENT).send(&fresh_group()).flow(secs(2))).collect();
     sleep(secs(120));
     let wake_ups = || -> f64 {
-        let threads = fs::read_dir(format!("/proc/{}/task", agent.pid()))
-            .expect("the agent runs")
-            .flatten();
+        let threads =
+            fs::read_dir(format!("/proc/{}/task", agent.pid())).expect("the agent runs").flatten();
         let counts = threads.filter_map(|thread| {
             let status = fs::read_to_string(thread.path().join("status")).ok()?;
             status.lines().find_map(|line| {
-                line.strip_prefix("voluntary_ctxt_switches:")?
-                    .trim()
-                    .parse::<f64>()
-                    .ok()
+                line.strip_prefix("voluntary_ctxt_switches:")?.trim().parse::<f64>().ok()
             })
         });
         counts.sum()
@@ -178,8 +145,5 @@ pub(crate) fn idle() {
         (wake_ups() - before) / 10.0
     });
     figure("wake-ups a minute", per_minute);
-    figure(
-        "resident MiB",
-        Samples(vec![agent.resident_bytes() as f64 / f64::from(1 << 20)]),
-    );
+    figure("resident MiB", Samples(vec![agent.resident_bytes() as f64 / f64::from(1 << 20)]));
 }

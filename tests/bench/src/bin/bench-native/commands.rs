@@ -14,17 +14,11 @@ use crate::{ibmcast, run};
 const PIPELINE: &str = "grep ERR \"$0\" | awk '{ print $9, $11, $21 }' | sort | uniq -c";
 
 fn write_log(path: &Path, megabytes: usize, error_percent: u8) {
-    let (mut out, mut random) = (
-        BufWriter::new(File::create(path).expect("a file")),
-        fastrand::Rng::with_seed(1),
-    );
+    let (mut out, mut random) =
+        (BufWriter::new(File::create(path).expect("a file")), fastrand::Rng::with_seed(1));
     let (mut written, mut line) = (0, String::new());
     while written < megabytes * 1_000_000 {
-        let (second, node, group) = (
-            written / 20_000,
-            random.u32(..500),
-            random.u32(0x101..0x111),
-        );
+        let (second, node, group) = (written / 20_000, random.u32(..500), random.u32(0x101..0x111));
         line.clear();
         let _ = write!(
             line,
@@ -51,20 +45,12 @@ fn write_log(path: &Path, megabytes: usize, error_percent: u8) {
 }
 
 fn peak_mebibytes(log: &Path) -> f64 {
-    let mut child = ibmcast()
-        .arg("explain")
-        .arg(log)
-        .spawn()
-        .expect("ibmcast starts");
+    let mut child = ibmcast().arg("explain").arg(log).spawn().expect("ibmcast starts");
     let mut peak = 0.0;
     while child.try_wait().expect("waiting").is_none() {
         let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
         let kibibytes = status.lines().find_map(|line| {
-            line.strip_prefix("VmHWM:")?
-                .split_whitespace()
-                .next()?
-                .parse::<f64>()
-                .ok()
+            line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse::<f64>().ok()
         });
         peak = kibibytes.map_or(peak, |kibibytes| kibibytes / 1024.0);
         std::thread::sleep(std::time::Duration::from_millis(1));
@@ -90,10 +76,7 @@ pub(crate) fn explain() {
             }
             compare(&format!("{megabytes} MB, {kind}"), &baseline, &ours);
             if megabytes == 1000 {
-                figure(
-                    "  resident MiB, at most",
-                    Samples(vec![peak_mebibytes(&log)]),
-                );
+                figure("  resident MiB, at most", Samples(vec![peak_mebibytes(&log)]));
             }
         }
     }
@@ -121,13 +104,8 @@ fn interfaces(count: usize) -> String {
 }
 
 fn partitions(guids: usize) -> String {
-    let members: Vec<_> = (0..guids)
-        .map(|number| format!("0x0002c903{number:08x}=full"))
-        .collect();
-    format!(
-        "Default=0x7fff, ipoib : ALL=full ;\nBlue=0x0001, ipoib :\n{} ;\n",
-        members.join(",\n")
-    )
+    let members: Vec<_> = (0..guids).map(|number| format!("0x0002c903{number:08x}=full")).collect();
+    format!("Default=0x7fff, ipoib : ALL=full ;\nBlue=0x0001, ipoib :\n{} ;\n", members.join(",\n"))
 }
 
 pub(crate) fn at_size() {
@@ -138,18 +116,9 @@ pub(crate) fn at_size() {
     let cases: [(&[&str], Input); 6] = [
         (&["config", "check", "--config"], ("rules", 1000, rules)),
         (&["config", "check", "--config"], ("rules", 10_000, rules)),
-        (
-            &["config", "show", "ib0", "--config"],
-            ("rules", 1000, rules),
-        ),
-        (
-            &["config", "check", "--config"],
-            ("interfaces", 100, interfaces),
-        ),
-        (
-            &["config", "show", "--config"],
-            ("interfaces", 1000, interfaces),
-        ),
+        (&["config", "show", "ib0", "--config"], ("rules", 1000, rules)),
+        (&["config", "check", "--config"], ("interfaces", 100, interfaces)),
+        (&["config", "show", "--config"], ("interfaces", 1000, interfaces)),
         (&["partitions", "check"], ("GUIDs", 10_000, partitions)),
     ];
     for (arguments, (what, count, make)) in cases {
@@ -157,10 +126,6 @@ pub(crate) fn at_size() {
             fs::write(&file, make(count)).expect("writing");
             Samples::of(9, |_| run(ibmcast().args(arguments).arg(&file)))
         });
-        compare(
-            &format!("{}, {count} {what}", arguments[..2].join(" ")),
-            &small,
-            &large,
-        );
+        compare(&format!("{}, {count} {what}", arguments[..2].join(" ")), &small, &large);
     }
 }

@@ -56,10 +56,8 @@ impl Fleet {
     }
 
     fn run(&mut self, zero: Instant) {
-        while let Some(((now, _), (number, happening))) = self
-            .agenda
-            .pop_first()
-            .filter(|((at, _), _)| at.as_secs() < 60)
+        while let Some(((now, _), (number, happening))) =
+            self.agenda.pop_first().filter(|((at, _), _)| at.as_secs() < 60)
         {
             match happening {
                 Happening::Reregister => {
@@ -88,10 +86,8 @@ impl Fleet {
         if matches!(happening, Happening::Answer(Errand::Hold(_))) {
             self.all_held_at = now;
         }
-        let (errands, wake) = (
-            std::mem::take(&mut node.errands),
-            node.agent.poll_timeout().map(|at| at - zero),
-        );
+        let (errands, wake) =
+            (std::mem::take(&mut node.errands), node.agent.poll_timeout().map(|at| at - zero));
         for errand in errands {
             let cost = match errand {
                 Errand::Ask(Request::Memberships) => TABLE,
@@ -142,12 +138,7 @@ fn after_failover(seed: u64, with_agents: bool) -> Fleet {
         }
     }
     fleet.run(zero);
-    assert!(
-        fleet
-            .nodes
-            .iter()
-            .all(|node| node.held.len() == HOLDS as usize)
-    );
+    assert!(fleet.nodes.iter().all(|node| node.held.len() == HOLDS as usize));
     fleet
 }
 
@@ -163,11 +154,7 @@ pub(crate) fn failover() {
             let unanswered =
                 |node: &Node| node.agent.begin_status().status.ports[0].results.unanswered;
             let values = [
-                fleet
-                    .load
-                    .values()
-                    .map(|second| f64::from(second.0))
-                    .fold(0.0, f64::max),
+                fleet.load.values().map(|second| f64::from(second.0)).fold(0.0, f64::max),
                 fleet
                     .load
                     .values()
@@ -177,9 +164,7 @@ pub(crate) fn failover() {
                 fleet.nodes.iter().map(unanswered).sum::<u64>() as f64,
                 fleet.all_held_at.as_secs_f64(),
             ];
-            rows.iter_mut()
-                .zip(values)
-                .for_each(|(row, value)| row.0.push(value));
+            rows.iter_mut().zip(values).for_each(|(row, value)| row.0.push(value));
         }
         rows
     };

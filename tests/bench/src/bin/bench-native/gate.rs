@@ -13,30 +13,20 @@ const REPEAT: u32 = 2_000_000;
 const LOOPBACK: IfIndex = IfIndex(1);
 
 fn nanoseconds(program: &SchedClassifier, frame: &[u8], repeat: u32) -> f64 {
-    let options = TestRunOptions {
-        data_in: Some(frame),
-        repeat,
-        ..TestRunOptions::default()
-    };
+    let options = TestRunOptions { data_in: Some(frame), repeat, ..TestRunOptions::default() };
     time(|| _ = program.test_run(options).expect("a test run")) * 1e6 / f64::from(repeat)
 }
 
 fn empty_program() -> aya::Ebpf {
     let directory = tempfile::tempdir().expect("a directory");
-    let (source, object) = (
-        directory.path().join("empty.c"),
-        directory.path().join("empty.o"),
-    );
+    let (source, object) = (directory.path().join("empty.c"), directory.path().join("empty.o"));
     std::fs::write(
         &source,
         "__attribute__((section(\"classifier\"))) int empty(void *skb) { return -1; }",
     )
     .expect("writing");
     crate::run(
-        Command::new("clang")
-            .args(["-target", "bpf", "-O2", "-c", "-o"])
-            .arg(&object)
-            .arg(&source),
+        Command::new("clang").args(["-target", "bpf", "-O2", "-c", "-o"]).arg(&object).arg(&source),
     );
     aya::Ebpf::load_file(object).expect("the empty program")
 }
@@ -44,9 +34,7 @@ fn empty_program() -> aya::Ebpf {
 fn frame(link_address: [u8; 20], destination: [u8; 4]) -> Vec<u8> {
     let mut frame = [
         &link_address[..],
-        &[
-            8, 0, 0, 0, 0x45, 0, 0, 92, 0, 0, 0, 0, 1, 17, 0, 0, 10, 0, 0, 1,
-        ],
+        &[8, 0, 0, 0, 0x45, 0, 0, 92, 0, 0, 0, 0, 1, 17, 0, 0, 10, 0, 0, 1],
         &destination,
     ]
     .concat();
@@ -61,28 +49,21 @@ pub(crate) fn per_packet() {
         Err(error) => return println!("  NOT MEASURED: {error}"),
     };
     // An observing gate opens a flow at its first packet, after which the way is the same.
-    gate.set_mode(LOOPBACK, GateMode::Observing)
-        .expect("setting the mode");
-    let newest = loaded_programs()
-        .flatten()
-        .filter(|info| info.name_as_str() == Some("ibmcast"))
-        .last();
+    gate.set_mode(LOOPBACK, GateMode::Observing).expect("setting the mode");
+    let newest =
+        loaded_programs().flatten().filter(|info| info.name_as_str() == Some("ibmcast")).last();
     let ours =
         SchedClassifier::from_program_info(newest.expect("the gate is loaded"), "ibmcast".into())
             .expect("the gate");
     let mut empty = empty_program();
-    let empty: &mut SchedClassifier = empty
-        .program_mut("empty")
-        .expect("its program")
-        .try_into()
-        .expect("a classifier");
+    let empty: &mut SchedClassifier =
+        empty.program_mut("empty").expect("its program").try_into().expect("a classifier");
     empty.load().expect("loading");
 
     let multicast = frame(mgid(1).link_address(), [239, 1, 0, 1]);
-    for (label, frame) in [
-        ("unicast", &frame([0x80; 20], [10, 0, 0, 2])),
-        ("an open group", &multicast),
-    ] {
+    for (label, frame) in
+        [("unicast", &frame([0x80; 20], [10, 0, 0, 2])), ("an open group", &multicast)]
+    {
         let (mut baseline, mut gated) = (Samples::default(), Samples::default());
         for _ in 0..9 {
             baseline.0.push(nanoseconds(empty, frame, REPEAT));
@@ -91,15 +72,9 @@ pub(crate) fn per_packet() {
         compare(label, &baseline, &gated);
     }
     let last_packet = || {
-        gate.read(
-            LOOPBACK,
-            Destination {
-                address: address(1),
-                control: false,
-            },
-        )
-        .last_packet
-        .expect("an open flow")
+        gate.read(LOOPBACK, Destination { address: address(1), control: false })
+            .last_packet
+            .expect("an open flow")
     };
     let (started, mut stamps) = (std::time::Instant::now(), vec![last_packet()]);
     while started.elapsed().as_secs() < 1 {
@@ -107,8 +82,5 @@ pub(crate) fn per_packet() {
         stamps.push(last_packet());
     }
     stamps.dedup();
-    figure(
-        "writes to an open flow's entry in a second",
-        stamps.len() - 1,
-    );
+    figure("writes to an open flow's entry in a second", stamps.len() - 1);
 }

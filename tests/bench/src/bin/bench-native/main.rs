@@ -21,9 +21,7 @@ fn main() {
 /// The `ibmcast` that was built beside this program.
 fn ibmcast() -> std::process::Command {
     let mut command = std::process::Command::new(
-        std::env::current_exe()
-            .expect("our own path")
-            .with_file_name("ibmcast"),
+        std::env::current_exe().expect("our own path").with_file_name("ibmcast"),
     );
     command.stdout(std::process::Stdio::null());
     command
@@ -33,9 +31,6 @@ fn ibmcast() -> std::process::Command {
 fn run(command: &mut std::process::Command) -> f64 {
     ibmcast_bench::time(|| {
         let status = command.status().expect("the command starts");
-        assert!(
-            matches!(status.code(), Some(0 | 1)),
-            "{command:?}: {status}"
-        );
+        assert!(matches!(status.code(), Some(0 | 1)), "{command:?}: {status}");
     })
 }

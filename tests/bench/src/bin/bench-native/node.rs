@@ -42,31 +42,19 @@ fn broadcast() -> Mgid {
 
 fn record(mgid: Mgid) -> GroupRecord {
     let mlid = Mlid::new(0xc001).expect("an MLID");
-    GroupRecord {
-        mgid,
-        mlid,
-        pkey: PKey(0xffff),
-        attributes: GroupAttributes::IPOIB_DEFAULT,
-    }
+    GroupRecord { mgid, mlid, pkey: PKey(0xffff), attributes: GroupAttributes::IPOIB_DEFAULT }
 }
 
 impl Node {
     pub(crate) fn new(settings: &str, seed: u64, now: Instant) -> Self {
-        let file = SourceFile {
-            name: "ibmcast.toml".into(),
-            text: settings.into(),
-        };
+        let file = SourceFile { name: "ibmcast.toml".into(), text: settings.into() };
         let agent = Agent::new(
             Settings::parse(&[file], &[]).expect("valid settings"),
             Saved::default(),
             seed,
             now,
         );
-        let mut node = Self {
-            agent,
-            errands: Vec::new(),
-            held: Default::default(),
-        };
+        let mut node = Self { agent, errands: Vec::new(), held: Default::default() };
         node.tell_of_port(false, now);
         let link = Link {
             index: INDEX,
@@ -80,10 +68,7 @@ impl Node {
         };
         node.tell(Event::Link(link), now);
         node.tell(
-            Event::Interface(
-                INDEX,
-                InterfaceEvent::Receivers(RECEIVED.map(mgid).collect()),
-            ),
+            Event::Interface(INDEX, InterfaceEvent::Receivers(RECEIVED.map(mgid).collect())),
             now,
         );
         node
@@ -100,14 +85,7 @@ impl Node {
             mtu: GroupAttributes::IPOIB_DEFAULT.mtu,
             pkeys: vec![PKey(0xffff)],
         };
-        self.tell(
-            Event::Port {
-                port: port(),
-                state,
-                reset,
-            },
-            now,
-        );
+        self.tell(Event::Port { port: port(), state, reset }, now);
     }
 
     /// The gate diverts a flow's first packet.
@@ -120,14 +98,8 @@ impl Node {
             priority: 0,
             bytes: Box::new([0; 92]),
         };
-        let destination = Destination {
-            address: address(group),
-            control: false,
-        };
-        self.tell(
-            Event::Interface(INDEX, InterfaceEvent::Diverted(destination, packet)),
-            now,
-        );
+        let destination = Destination { address: address(group), control: false };
+        self.tell(Event::Interface(INDEX, InterfaceEvent::Diverted(destination, packet)), now);
     }
 
     pub(crate) fn answer(&mut self, errand: Errand, now: Instant) {
@@ -157,13 +129,11 @@ impl Node {
                     .map(record)
                     .collect(),
             ),
-            Errand::Ask(Request::Capabilities) => Reply::Capabilities {
-                send_only_full_member: true,
-            },
+            Errand::Ask(Request::Capabilities) => {
+                Reply::Capabilities { send_only_full_member: true }
+            }
             Errand::Ask(Request::LinkFrom(_)) => Reply::Link { to: Lid(2) },
-            Errand::Ask(Request::Switch(_)) => Reply::Switch {
-                multicast_capacity: 16_383,
-            },
+            Errand::Ask(Request::Switch(_)) => Reply::Switch { multicast_capacity: 16_383 },
             Errand::Ask(other) => unreachable!("{other:?}"),
         };
         if let Errand::Ask(request) = errand {
@@ -223,15 +193,12 @@ fn answer_locally(action: InterfaceAction) -> Option<InterfaceEvent> {
         InterfaceAction::BindHolds => Some(InterfaceEvent::HoldsBound(Ok(()))),
         // The driver has this bit already, so the kernel asks nobody.
         InterfaceAction::Hold(mgid, _) => Some(InterfaceEvent::Hold(mgid, Ok(record(mgid).mlid))),
-        InterfaceAction::Replay {
-            destination,
-            lead: true,
-            ..
-        } => Some(InterfaceEvent::LeadTaken(destination)),
-        InterfaceAction::ReadGate(destination) => Some(InterfaceEvent::GateRead(
-            destination,
-            GateReading::default(),
-        )),
+        InterfaceAction::Replay { destination, lead: true, .. } => {
+            Some(InterfaceEvent::LeadTaken(destination))
+        }
+        InterfaceAction::ReadGate(destination) => {
+            Some(InterfaceEvent::GateRead(destination, GateReading::default()))
+        }
         _ => None,
     }
 }

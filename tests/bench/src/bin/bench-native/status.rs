@@ -14,9 +14,7 @@ fn snapshot(node: &Node) -> (Status, f64) {
     let (mut draft, mut done, mut longest) = (node.agent.begin_status(), false, 0.0_f64);
     while !done {
         longest = longest.max(time(|| {
-            done = node
-                .agent
-                .extend_status(&mut draft, |_, _| FlowDetails::default())
+            done = node.agent.extend_status(&mut draft, |_, _| FlowDetails::default())
         }));
     }
     (draft.status, longest)
@@ -24,9 +22,7 @@ fn snapshot(node: &Node) -> (Status, f64) {
 
 fn serve_once(listener: &UnixListener, node: &Node) {
     let (stream, _) = listener.accept().expect("a client");
-    BufReader::new(&stream)
-        .read_line(&mut String::new())
-        .expect("a request");
+    BufReader::new(&stream).read_line(&mut String::new()).expect("a request");
     let (mut status, _) = snapshot(node);
     let groups = std::mem::take(&mut status.interfaces[0].groups);
     let mut out = BufWriter::new(stream);
@@ -50,19 +46,12 @@ pub(crate) fn at_size() {
             Samples::of(9, |_| {
                 std::thread::scope(|scope| {
                     scope.spawn(|| serve_once(&listener, node));
-                    crate::run(
-                        crate::ibmcast()
-                            .arg("--socket")
-                            .arg(&socket)
-                            .args(arguments),
-                    )
+                    crate::run(crate::ibmcast().arg("--socket").arg(&socket).args(arguments))
                 })
             })
         });
         compare(&arguments.join(" "), &small, &large);
     }
-    let [small, large] = nodes
-        .each_ref()
-        .map(|node| Samples::of(9, |_| snapshot(node).1));
+    let [small, large] = nodes.each_ref().map(|node| Samples::of(9, |_| snapshot(node).1));
     compare("the longest that a packet waits for one", &small, &large);
 }
