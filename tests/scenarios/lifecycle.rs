@@ -136,26 +136,30 @@ fn it_may_start_before_the_adapter_the_sm_and_the_link() {
 #[test]
 #[ignore = "needs the lab: make test"]
 fn flows_resume_after_an_sm_restart_as_soon_as_with_the_kernel_alone() {
-    let lab = Lab::start();
-    let groups = [(1, "239.8.0.1"), (2, "239.8.0.2")];
-    let receivers = groups.map(|(_, group)| lab.host(3).listen(group));
-    let outages_of_a_restart = || {
-        let flows = groups.map(|(host, group)| lab.host(host).send(group).flow(millis(5)));
-        sleep(secs(1));
-        lab.sm.restart();
-        sleep(secs(30));
-        drop(flows);
-        receivers.each_ref().map(|receiver| receiver.take_tally().longest_gap)
-    };
-    let alone = outages_of_a_restart();
+    let lab = Lab::builder().hosts(5).start();
     let pins = pin("ib2", NTP, "sendonly") + &pin("ib2", GROUP_V6, "full");
     let agents = [lab.host(1).agent(CREATE), lab.host(2).agent(&format!("{JOIN_EXISTING}{pins}"))];
+    let (gap, senders) = (millis(10), [(1, "239.8.0.1"), (2, "239.8.0.2"), (3, "239.8.0.3")]);
+    let receivers = senders.map(|(_, group)| lab.host(4).listen(group));
+    let _flows = senders.map(|(host, group)| lab.host(host).send(group).flow(gap));
+    sleep(secs(1));
+    lab.fabric.log_packets(true);
+    let since = now();
 
-    let with_agents = outages_of_a_restart();
+    lab.sm.restart();
+    sleep(secs(30));
 
-    // An outage is measured in whole gaps of the flow.
-    let no_longer = |flow: usize| with_agents[flow] < alone[flow] + millis(6);
-    assert!(no_longer(0) && no_longer(1), "{with_agents:?}, alone {alone:?}");
+    // When a driver gets its broadcast group back varies with the SM and the kernel's tick. From
+    // then on, the kernel alone (host 3) sends the flow's next datagram, and so must the others.
+    for ((host, group), receiver) in senders.into_iter().zip(&receivers) {
+        let joins =
+            lab.wire().of(host).since(since).about(broadcast_mgid(0xffff)).messages(Method::Set);
+        let rejoined = joins[0].time;
+        let resumed = lab.wire().of(host).since(rejoined).about(mgid(group)).packets()[0].time;
+        assert!(resumed - rejoined < 2 * gap, "host {host}: {:?}", resumed - rejoined);
+        assert!(receiver.take_tally().longest_gap < millis(100), "host {host}");
+        receiver.wait_for(10, secs(1));
+    }
     assert_eq!(entry(&agents[0], "239.8.0.1")["held"], "sendonly");
     assert_eq!(entry(&agents[1], "239.8.0.2")["held"], "sendonly");
     assert_eq!(lab.sa.members(mgid(NTP)), [(2, SENDONLY_FULL)]);
