@@ -5,14 +5,19 @@ use ibmcast_lab::*;
 
 use crate::support::*;
 
-/// Descriptors, entries in the gate's maps, and resident memory.
+/// Descriptors, entries in the gate's maps, and memory other than code.
 fn footprint(agent: &Agent) -> (usize, usize, u64) {
-    (agent.descriptor_count(), bpf_map_entries(agent.pid()), agent.resident_bytes())
+    // This counts the pages. The usual figure lags by up to 64 of them for each thread.
+    let pages = std::fs::read_to_string(format!("/proc/{}/smaps_rollup", agent.pid())).unwrap();
+    let heap = pages.lines().find_map(|line| line.strip_prefix("Anonymous:")).unwrap();
+    let kibibytes: u64 = heap.trim().trim_end_matches(" kB").parse().unwrap();
+    (agent.descriptor_count(), bpf_map_entries(agent.pid()), kibibytes << 10)
 }
 
 #[track_caller]
 fn assert_no_growth(agent: &Agent, warm: (usize, usize, u64)) {
     let end = footprint(agent);
+    println!("{warm:?} became {end:?}");
     assert!(
         end.0 == warm.0 && end.1 <= warm.1 && end.2 <= warm.2 + (256 << 10),
         "{warm:?} became {end:?}"
