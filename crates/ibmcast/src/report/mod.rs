@@ -89,7 +89,8 @@ fn work(
     watchers: &broadcast::Sender<Change>,
     overflowed: &AtomicU64,
 ) {
-    // On a processor that both share, packets go first. Linux sets this for the one thread.
+    // On a processor that both share, packets go first. Linux sets this for the one thread, unless
+    // a sandbox forbids it.
     let _ = rustix::process::setpriority_process(None, LOW_PRIORITY);
     let (mut log, mut finder) = (PacedLog::default(), Finder::default());
     loop {
