@@ -42,19 +42,6 @@ fn with_a_receiver_the_very_first_datagram_arrives() {
 
 #[test]
 #[ignore = "needs the lab: make test"]
-fn a_closed_gate_still_delivers_to_a_receiver_on_the_same_host() {
-    let lab = Lab::start();
-    let _agent = lab.host(1).agent(JOIN_EXISTING);
-    lab.host(1).send(GROUP).burst(5);
-
-    let local = lab.host(1).listen(GROUP);
-    lab.host(1).send(GROUP).burst(100);
-
-    assert_whole(&local, 100);
-}
-
-#[test]
-#[ignore = "needs the lab: make test"]
 fn neighbour_discovery_works_and_creates_nothing_under_either_policy() {
     let lab = Lab::start();
     let _agents = [lab.host(1).agent(JOIN_EXISTING), lab.host(2).agent(CREATE)];

@@ -45,13 +45,15 @@ fn drop_costs_no_request_holds_with_a_local_receiver_and_spares_neighbour_discov
     assert_eq!(lab.host(1).send(GROUP).gap(millis(1)).burst(100).failed, 0);
     assert!(lab.wire().of(1).about(mgid(GROUP)).requests().is_empty());
     lab.fabric.log_packets(true);
-    let _local = lab.host(1).listen(GROUP);
+    let local = lab.host(1).listen(GROUP);
     lab.host(1).send(GROUP).gap(millis(1)).burst(100);
     lab.host(1).send("ff02::1").burst(100);
 
     assert!(lab.host(1).ping(lab.host(2).ipv6()));
     assert_eq!((remote.tally().received, all_nodes.tally().received), (0, 0));
     assert_eq!(entry(&agent, GROUP)["packets"]["refused"], 200);
+    // The kernel copies a packet to the same host's receivers before the gate sees it.
+    assert_whole(&local, 100);
     assert!(!lab.wire().of(1).about(mgid("224.0.0.22")).packets().is_empty(), "IGMP goes out");
 }
 

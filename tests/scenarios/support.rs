@@ -104,3 +104,14 @@ pub(crate) fn has_tcx() -> bool {
     let symbols = std::fs::read("/proc/kallsyms").unwrap();
     String::from_utf8_lossy(&symbols).contains(" tcx_link_attach")
 }
+
+/// The policy of 0 is in force on host 1, and a first burst arrives whole.
+#[track_caller]
+pub(crate) fn assert_in_force(lab: &Lab, number: u8) {
+    let (heard, unheard) = (format!("239.90.0.{number}"), format!("239.91.0.{number}"));
+    let receiver = lab.host(2).listen(&heard);
+    lab.host(1).send(&unheard).burst(1);
+    lab.host(1).send(&heard).burst(500);
+    assert_whole(&receiver, 500);
+    assert_eq!(lab.sa.group(mgid(&unheard)), None);
+}

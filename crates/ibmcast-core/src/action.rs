@@ -2,7 +2,7 @@
 
 use ibmcast_proto::{Gid, JoinState, Mgid, Request};
 
-use crate::{Destination, GateMode, GateRule, IfIndex, Notice, Packet};
+use crate::{Destination, GateMode, GateRule, IfIndex, Notice, Packet, Vouched};
 
 /// Something to do.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -30,6 +30,8 @@ pub enum InterfaceAction {
     ForgetGate(Destination),
     /// Report what the gate has seen of a destination.
     ReadGate(Destination),
+    /// Vouch for something to the gate, or take that back.
+    Vouch(Vouched, bool),
     /// Hand a packet to the driver.
     Replay {
         /// Its flow.

@@ -27,5 +27,5 @@ pub use cause::{Cause, Severity};
 pub use event::{Event, HoldError, InterfaceEvent};
 pub use link::{IfIndex, Link, PortState};
 pub use notice::{Notice, Subject};
-pub use packet::{Destination, GateMode, GateReading, GateRule, Packet, Sequence, Uid};
+pub use packet::{Destination, GateMode, GateReading, GateRule, Packet, Sequence, Uid, Vouched};
 pub use pins::{PinError, PinSelector, RuntimePin, Saved};

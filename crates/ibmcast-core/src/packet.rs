@@ -4,6 +4,7 @@ use std::fmt;
 use std::net::IpAddr;
 use std::time::Instant;
 
+use ibmcast_proto::Mgid;
 use serde::{Deserialize, Serialize};
 
 /// The user who owns a sending socket.
@@ -82,6 +83,15 @@ pub enum GateRule {
         /// From then on they are diverted again.
         until: Instant,
     },
+}
+
+/// What an enforcing gate may pass undecided, rather than drop, when the way to the daemon is full.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Vouched {
+    /// Every packet to this group.
+    Group(Mgid),
+    /// Any flow that has sent many packets, as those of a spray have not.
+    AnyBurst,
 }
 
 /// What the gate does on a whole interface.

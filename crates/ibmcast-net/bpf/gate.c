@@ -26,6 +26,8 @@
 /* Pages of packets that one user may put into the tap before the daemon has emptied it. */
 #define USER_BUDGET	8192
 #define USER_BUCKETS	1021
+/* A flow of this many packets is a burst, and not part of a spray. */
+#define BURST		256
 
 #define PASS		TC_ACT_UNSPEC	/* on to the next filter */
 /* To no device. TC_ACT_SHOT would make sendto fail, and tcx takes TC_ACT_STOLEN for a pass. */
@@ -58,6 +60,7 @@ struct budget {
 
 MAP(flows, HASH, struct flow_key, struct flow, MAX_FLOWS, BPF_F_NO_PREALLOC);
 MAP(rules, HASH, struct flow_key, struct rule, MAX_FLOWS, BPF_F_NO_PREALLOC);
+MAP(vouched, HASH, struct group_key, __u32, MAX_FLOWS, BPF_F_NO_PREALLOC);
 MAP(modes, HASH, __u32, __u32, 4096, BPF_F_NO_PREALLOC);
 MAP(own_sockets, HASH, __u64, __u32, 64, 0);
 MAP(daemon, ARRAY, __u32, struct daemon, 1, 0);
@@ -156,6 +159,18 @@ static __always_inline bool spend_budget(struct __sk_buff *skb, struct packet *p
 	return true;
 }
 
+/* Whether the policy is sure to allow a flow that the daemon has yet to decide about. */
+static __always_inline bool is_vouched_for(struct packet *p, struct flow *flow)
+{
+	struct group_key key = { .ifindex = p->key.ifindex };
+
+	if (flow && flow->diverted >= BURST && !p->key.control && bpf_map_lookup_elem(&vouched, &key))
+		return true;
+	__builtin_memcpy(key.mgid, p->link.mgid, sizeof(p->link.mgid));
+	__builtin_memcpy(key.mgid + sizeof(p->link.mgid), &p->link.group_bits, sizeof(p->link.group_bits));
+	return bpf_map_lookup_elem(&vouched, &key);
+}
+
 static __always_inline struct flow *start_flow(struct packet *p)
 {
 	struct flow fresh = {};
@@ -241,8 +256,8 @@ static __always_inline int enforce(struct __sk_buff *skb, struct packet *p, stru
 	}
 	if (spend_budget(skb, p, d))
 		return divert(skb, p, d, w, flow, idle, now);
-	if (rule && rule->state == RULE_OPEN && flow)
-		return pass_from_now_on(flow, now);
+	if (rule ? rule->state == RULE_OPEN : is_vouched_for(p, flow))
+		return flow ? pass_from_now_on(flow, now) : PASS;
 	__sync_fetch_and_add(&w->flood_drops, 1);
 	return DROP;
 }

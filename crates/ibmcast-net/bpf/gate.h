@@ -33,6 +33,12 @@ struct rule {
 	__u32 replayed;
 };
 
+/* The key of what the daemon has vouched for. An MGID of zeros stands for any burst. */
+struct group_key {
+	__u32 ifindex;
+	__u8 mgid[16];
+};
+
 enum { MODE_OBSERVING = 1, MODE_ENFORCING };
 enum { SOCKET_REPLAY = 1, SOCKET_TEST, SOCKET_TEST_SEEN };
 

@@ -5,11 +5,11 @@ use std::os::fd::AsFd;
 use aya::Ebpf;
 use aya::maps::{Array, HashMap, Map, MapData, MapError, ProgramArray};
 use aya::programs::SchedClassifier;
-use ibmcast_core::{Destination, GateMode, GateReading, GateRule, IfIndex, Link};
+use ibmcast_core::{Destination, GateMode, GateReading, GateRule, IfIndex, Link, Vouched};
 
 use crate::clock::Clock;
 use crate::error::{Error, Step};
-use crate::layout::{self, Daemon, Flow, FlowKey, Rule, Watchdog};
+use crate::layout::{self, Daemon, Flow, FlowKey, GroupKey, Rule, Watchdog};
 use crate::packet_socket::PacketSocket;
 use crate::programs::{Loader, program, take_map};
 
@@ -34,6 +34,7 @@ pub struct Gate {
     programs: Ebpf,
     flows: HashMap<MapData, FlowKey, Flow>,
     rules: HashMap<MapData, FlowKey, Rule>,
+    vouched: HashMap<MapData, GroupKey, u32>,
     modes: HashMap<MapData, u32, u32>,
     own_sockets: HashMap<MapData, u64, u32>,
     daemon_map: Array<MapData, Daemon>,
@@ -74,6 +75,7 @@ impl Gate {
             _alive: alive,
             flows: take_map(&mut programs, "flows")?,
             rules: take_map(&mut programs, "rules")?,
+            vouched: take_map(&mut programs, "vouched")?,
             modes: take_map(&mut programs, "modes")?,
             own_sockets: take_map(&mut programs, "own_sockets")?,
             daemon_map: take_map(&mut programs, "daemon")?,
@@ -159,6 +161,16 @@ impl Gate {
             },
         };
         self.rules.insert(key, rule, 0).step(UPDATE)
+    }
+
+    /// Sets whether something may pass undecided when the way to the daemon is full.
+    pub fn vouch(&mut self, index: IfIndex, what: Vouched, allowed: bool) -> Result<(), Error> {
+        let key = GroupKey::new(index, what);
+        match allowed {
+            true => self.vouched.insert(key, 0, 0),
+            false => ignore_missing(self.vouched.remove(&key)),
+        }
+        .step(UPDATE)
     }
 
     /// Removes the rule for one destination and what the gate has counted for it.

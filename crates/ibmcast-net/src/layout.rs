@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use ibmcast_core::{Destination, IfIndex};
+use ibmcast_core::{Destination, IfIndex, Vouched};
 use zerocopy::{FromBytes, IntoBytes};
 
 pub(crate) const RULE_OPEN: u32 = 1;
@@ -35,6 +35,7 @@ shared! {
     struct FlowKey { ifindex: u32, address: [u8; 16], control: u32 }
     struct Flow { last_packet: u64, cgroup: u64, dropped: u64, diverted: u32, passing: u32 }
     struct Rule { closed_until: u64, state: u32, replayed: u32 }
+    struct GroupKey { ifindex: u32, mgid: [u8; 16] }
     struct Daemon { tap: u32, reads: u32, drains: u32 }
     struct Watchdog { unread_since: u64, last_nudge: u64, flood_drops: u64, reads_seen: u32, padding: u32 }
     struct NoteHeader {
@@ -58,5 +59,15 @@ impl FlowKey {
             octets => Ipv6Addr::from(octets).into(),
         };
         Destination { address, control: self.control != 0 }
+    }
+}
+
+impl GroupKey {
+    pub(crate) fn new(index: IfIndex, what: Vouched) -> Self {
+        let mgid = match what {
+            Vouched::Group(mgid) => mgid.octets(),
+            Vouched::AnyBurst => [0; 16],
+        };
+        Self { ifindex: index.0, mgid }
     }
 }

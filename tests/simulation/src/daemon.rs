@@ -138,6 +138,8 @@ impl World {
                     InterfaceEvent::GateRead(destination, self.gate.read(destination)),
                 ));
             }
+            // This daemon keeps up, so its gate never has to go by what was vouched for.
+            InterfaceAction::Vouch(..) => {}
             InterfaceAction::Replay { destination, mgid, packet, lead } => {
                 let number = usize::from_ne_bytes(
                     *packet.bytes.first_chunk().expect("a packet starts with its number"),

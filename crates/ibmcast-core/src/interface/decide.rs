@@ -46,7 +46,7 @@ impl Interface {
         let (mgid, user, now) = (flow.mgid, flow.sender, cx.shared.now);
         let (policy, missing) = policy(&self.settings, destination, mgid);
         if !self.acts(cx.shared) {
-            let member = group.receiver || group.pin.is_some();
+            let member = group.is_received_or_pinned();
             let cause = Cause::Observed { policy, member };
             self.conclude(destination, Verdict::Observed, cause, cx);
             return self.let_through(destination, now, cx);

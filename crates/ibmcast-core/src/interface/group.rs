@@ -116,10 +116,14 @@ impl Group {
         }
     }
 
+    /// Whether the port is to be a member whatever the policy for senders says.
+    pub(super) fn is_received_or_pinned(&self) -> bool {
+        self.receiver || self.pin.is_some()
+    }
+
     pub(super) fn is_unused(&self) -> bool {
         self.flows.is_empty()
-            && self.pin.is_none()
-            && !self.receiver
+            && !self.is_received_or_pinned()
             && self.hold.is_none()
             && !self.doubtful
     }

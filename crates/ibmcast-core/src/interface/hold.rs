@@ -226,7 +226,8 @@ impl Interface {
         cx.port.crowding.note_granted(self.held_groups);
     }
 
-    /// Keeps the counts of created and joined groups true, and forgets a group that nobody uses.
+    /// Keeps true what rests on a group: the counts of created and joined ones, and what is vouched
+    /// for. Forgets a group that nobody uses.
     pub(super) fn tidy(&mut self, mgid: Mgid, cx: &mut Context<'_>) {
         let Some(group) = self.groups.get_mut(&mgid) else {
             return;
@@ -245,5 +246,6 @@ impl Interface {
             cx.shared.timers.stop(self.timer(InterfaceTimer::Hold(mgid)));
             cx.shared.timers.stop(self.timer(InterfaceTimer::Check(mgid)));
         }
+        self.vouch(mgid, cx);
     }
 }

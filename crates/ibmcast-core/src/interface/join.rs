@@ -162,7 +162,7 @@ impl Interface {
         };
         group.doubtful = false;
         let first = group.hold_retry.failures() == 1;
-        let diagnose = group.receiver || group.pin.is_some();
+        let diagnose = group.is_received_or_pinned();
         if let Some(user) = group.creation.take().and(group.creator) {
             self.note_refused_creation(user, cx);
             self.withdraw_creations(cx);

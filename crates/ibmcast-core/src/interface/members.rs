@@ -114,7 +114,7 @@ impl Interface {
         let Some(group) = self.groups.get(&mgid) else {
             return;
         };
-        let member = group.receiver || group.pin.is_some();
+        let member = group.is_received_or_pinned();
         let held = group.hold.is_some_and(|hold| hold.means != Means::Counted(JoinState::FULL));
         for destination in group.flows.clone() {
             match self.verdict(destination) {

@@ -4,7 +4,8 @@
 //! the policy within the limits of [`pressure`], [`hold`] and [`join`] join the group, [`verdict`]
 //! lets the flow go or closes it, [`replay`] hands the packet back and opens the gate, and [`expiry`]
 //! lets go. [`gate`] and [`attach`] get the interface ready for that, [`members`] follows receivers
-//! and pins, [`review`] follows the settings, and [`audit`] repairs what the SA lost.
+//! and pins, [`review`] follows the settings, [`vouch`] provides for a daemon that is held up, and
+//! [`audit`] repairs what the SA lost.
 
 mod attach;
 mod audit;
@@ -23,6 +24,7 @@ mod replay;
 mod review;
 mod snapshot;
 mod verdict;
+mod vouch;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
@@ -44,6 +46,7 @@ use crate::status::InterfaceCounts;
 use crate::timers::{InterfaceTimer, Timer};
 use crate::{
     Action, Cause, Destination, GateMode, InterfaceAction, InterfaceEvent, Link, Notice, Subject,
+    Vouched,
 };
 
 /// What an interface works with besides its own state.
@@ -74,6 +77,7 @@ pub(crate) struct Interface {
     released: BTreeSet<Mgid>,
     /// Groups whose full bit the driver may still be giving up, and until when.
     departures: BTreeMap<Mgid, Instant>,
+    vouched: BTreeSet<Vouched>,
     kept_packets: usize,
     held_groups: usize,
     created: Shares,
@@ -97,6 +101,7 @@ impl Interface {
             groups: BTreeMap::new(),
             released: BTreeSet::new(),
             departures: BTreeMap::new(),
+            vouched: BTreeSet::new(),
             kept_packets: 0,
             held_groups: 0,
             created: Shares::default(),
@@ -194,6 +199,7 @@ impl Interface {
         self.steer_gate(cx);
         self.attach(cx);
         self.review_flows(&old, cx);
+        self.vouch_for_all(cx);
         self.hasten_expiry(cx);
     }
 
@@ -209,6 +215,7 @@ impl Interface {
                 self.act(InterfaceAction::Unlist(mgid), cx);
             }
         }
+        self.vouch_for_none(cx);
         self.act(InterfaceAction::SetGateMode(GateMode::Absent), cx);
         let index = self.link.index;
         cx.shared.timers.stop_all(|timer| matches!(timer, Timer::Interface(of, _) if of == index));

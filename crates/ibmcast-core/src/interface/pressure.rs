@@ -30,6 +30,15 @@ enum Level {
     Full,
 }
 
+impl Level {
+    fn reaches(self, ceiling: usize) -> bool {
+        match self {
+            Self::Full => true,
+            Self::UpTo(index) => usize::from(index) >= ceiling,
+        }
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Pressure {
     level: Level,
@@ -43,9 +52,25 @@ impl Default for Pressure {
     }
 }
 
+/// The part of a limit that is open to every user.
+fn common_part(limit: usize) -> usize {
+    limit - limit / KEPT_FOR_OTHERS
+}
+
 impl Interface {
     fn share_of(&self, limit: usize, user: Uid) -> usize {
-        if self.created.of(user) <= FEW_GROUPS { limit } else { limit - limit / KEPT_FOR_OTHERS }
+        if self.created.of(user) <= FEW_GROUPS { limit } else { common_part(limit) }
+    }
+
+    fn cap(&self) -> usize {
+        usize::try_from(self.settings.max_created_groups).unwrap_or(usize::MAX)
+    }
+
+    /// Whether any user at all may create a group.
+    pub(super) fn is_clear_of_limits(&self, cx: &Context<'_>) -> bool {
+        let ceiling =
+            self.mlid_limit(cx.port).map_or(usize::MAX, |limit| common_part(limit.into()));
+        self.created.total() < common_part(self.cap()) && !self.pressure.level.reaches(ceiling)
     }
 
     /// The first MLID index that `user`'s groups must not take.
@@ -65,8 +90,7 @@ impl Interface {
     }
 
     pub(super) fn is_within_cap(&self, user: Uid) -> bool {
-        let cap = usize::try_from(self.settings.max_created_groups).unwrap_or(usize::MAX);
-        self.created.total() < self.share_of(cap, user)
+        self.created.total() < self.share_of(self.cap(), user)
     }
 
     /// The limit that stops `user` from creating a group, if any.
@@ -81,10 +105,7 @@ impl Interface {
     }
 
     fn is_under_pressure(&self, user: Uid, cx: &Context<'_>) -> bool {
-        match self.pressure.level {
-            Level::Full => true,
-            Level::UpTo(index) => usize::from(index) >= self.ceiling(user, cx),
-        }
+        self.pressure.level.reaches(self.ceiling(user, cx))
     }
 
     /// Claims the user's one creation a minute that finds out whether the pressure is gone.

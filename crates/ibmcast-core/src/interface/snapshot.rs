@@ -28,7 +28,7 @@ impl Interface {
         let mut last = None;
         for (&mgid, group) in groups.by_ref().take(GROUPS_AT_A_TIME) {
             last = Some(mgid);
-            if group.flows.is_empty() && (group.receiver || group.pin.is_some()) {
+            if group.flows.is_empty() && group.is_received_or_pinned() {
                 status.groups.push(self.group_status(mgid, group));
             }
             for &destination in &group.flows {

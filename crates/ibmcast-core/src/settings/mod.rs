@@ -18,7 +18,7 @@ mod value;
 
 use std::{collections::BTreeSet, net::IpAddr, time::Duration};
 
-use ibmcast_proto::ChosenAttributes;
+use ibmcast_proto::{ChosenAttributes, Mgid};
 
 pub use command_line::Override;
 pub use description::{DescribedPin, DescribedRule, DescribedValue, Description};
@@ -118,6 +118,19 @@ impl InterfaceSettings {
     /// The action of the first rule that matches `destination`.
     pub fn rule_for(&self, destination: IpAddr) -> Option<Policy> {
         self.rules.get(destination)
+    }
+
+    /// Whether the policy is `create` for every destination.
+    pub(crate) fn creates_every_group(&self) -> bool {
+        self.create_sendonly_mcast_groups && !self.rules.restricts
+    }
+
+    /// Whether a rule may drop a destination of this IPoIB group. Countless IPv6 ones share it.
+    pub(crate) fn may_drop(&self, mgid: Mgid) -> bool {
+        match mgid.likely_address() {
+            Some(IpAddr::V6(_)) => self.rules.drops_ipv6,
+            address => address.and_then(|address| self.rule_for(address)) == Some(Policy::Drop),
+        }
     }
 }
 

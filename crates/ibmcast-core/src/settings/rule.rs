@@ -124,7 +124,13 @@ impl fmt::Display for Groups {
 /// One interface's rules, flattened so that a lookup is a single search however many there are.
 /// Two tables are equal if they decide alike.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub(super) struct RuleTable(RangeInclusiveMap<u128, Policy>);
+pub(super) struct RuleTable {
+    actions: RangeInclusiveMap<u128, Policy>,
+    /// Some destination's action is not `create`.
+    pub(super) restricts: bool,
+    /// Some IPv6 destination's action is `drop`.
+    pub(super) drops_ipv6: bool,
+}
 
 impl RuleTable {
     pub(super) fn new<'a>(in_order_of_trying: impl DoubleEndedIterator<Item = &'a Rule>) -> Self {
@@ -133,10 +139,15 @@ impl RuleTable {
         for rule in in_order_of_trying.rev() {
             table.extend(rule.groups.iter().map(|groups| (groups.positions(), rule.action)));
         }
-        Self(table)
+        let [_, ipv6] = MULTICAST.map(|all| Groups(all).positions());
+        Self {
+            restricts: table.iter().any(|(_, action)| *action != Policy::Create),
+            drops_ipv6: table.overlapping(ipv6).any(|(_, action)| *action == Policy::Drop),
+            actions: table,
+        }
     }
 
     pub(super) fn get(&self, destination: IpAddr) -> Option<Policy> {
-        self.0.get(&position(destination)).copied()
+        self.actions.get(&position(destination)).copied()
     }
 }

@@ -77,6 +77,9 @@ impl Daemon<'_> {
                 let reading = self.network.gate.read(index, destination);
                 self.tell_about(index, InterfaceEvent::GateRead(destination, reading));
             }
+            InterfaceAction::Vouch(what, allowed) => {
+                self.network.gate.vouch(index, what, allowed)?
+            }
             InterfaceAction::Replay { destination, mgid, packet, lead } => {
                 if self.network.replay(index, mgid, &packet, lead.then_some(destination))
                     == Replayed::Congested

@@ -1,44 +1,9 @@
-//! Whatever happens to the daemon, its gate or the SA, delivery comes first.
+//! Whatever happens to the SA, delivery comes first, and afterwards the records are right.
 
 use ibmcast_lab::join_state::{FULL, SENDONLY_FULL};
 use ibmcast_lab::*;
 
 use crate::support::*;
-
-/// The policy of 0 is in force, and a first burst arrives whole.
-#[track_caller]
-fn assert_in_force(lab: &Lab, number: u8) {
-    let (heard, unheard) = (format!("239.90.0.{number}"), format!("239.91.0.{number}"));
-    let receiver = lab.host(2).listen(&heard);
-    lab.host(1).send(&unheard).burst(1);
-    lab.host(1).send(&heard).burst(500);
-    assert_whole(&receiver, 500);
-    assert_eq!(lab.sa.group(mgid(&unheard)), None);
-}
-
-#[test]
-#[ignore = "needs the lab: make test"]
-fn a_frozen_daemon_is_bypassed_and_takes_over_again() {
-    let lab = Lab::start();
-    let agent = lab.host(1).agent(JOIN_EXISTING);
-    let (old, new) = (lab.host(2).listen(GROUP), lab.host(2).listen(GROUP_V6));
-    let running = lab.host(1).send(GROUP).flow(millis(10));
-    sleep(secs(1));
-
-    agent.signal(Signal::SIGSTOP);
-    sleep(secs(5));
-    let starting = lab.host(1).send(GROUP_V6).flow(millis(10));
-    new.wait_for(1, secs(2));
-    sleep(secs(40));
-    agent.signal(Signal::SIGCONT);
-    sleep(secs(1));
-
-    assert!(assert_whole(&old, running.stop().sent).longest_gap < millis(30));
-    let sent = starting.stop().sent;
-    let tally = new.wait_for(sent, secs(1));
-    assert_eq!((tally.received, tally.duplicates), (sent, 0));
-    assert_in_force(&lab, 1);
-}
 
 #[test]
 #[ignore = "needs the lab: make test"]
@@ -59,6 +24,10 @@ fn starts_and_restarts_while_the_sm_is_down_lose_nothing() {
     for settings in [JOIN_EXISTING, CREATE, JOIN_EXISTING] {
         let mut agent = lab.host(1).agent(settings);
         sleep(secs(10));
+        assert_eq!(
+            [GROUP, GROUP_V6].map(|group| entry(&agent, group)["state"] == "open"),
+            [true; 2]
+        );
         assert!(agent.terminate().success());
     }
 
@@ -228,79 +197,4 @@ fn spoilt_answers_change_nothing() {
     lab.fabric.delay_sa(millis(0));
     assert_in_force(&lab, 1);
     assert!(!agent.log().contains("WARN") && !agent.log().contains("ERROR"), "{}", agent.log());
-}
-
-#[test]
-#[ignore = "needs the lab: make test"]
-fn a_deleted_filter_qdisc_or_tap_heals() {
-    let lab = Lab::start();
-    lab.host(1).tc("qdisc add dev ib1 clsact");
-    let _agent = lab.host(1).agent(JOIN_EXISTING);
-    let receiver = lab.host(2).listen(GROUP);
-    let flow = lab.host(1).send(GROUP).flow(millis(100));
-    let damage = [
-        "tc filter del dev ib1 egress",
-        "tc qdisc del dev ib1 clsact",
-        "ip link del ibmcast",
-        "ip link set ibmcast down",
-    ];
-
-    for (number, command) in (1..).zip(damage) {
-        lab.host(1).run(command);
-        assert_in_force(&lab, number);
-    }
-
-    assert_whole(&receiver, flow.stop().sent);
-}
-
-#[test]
-#[ignore = "needs the lab: make test"]
-fn an_interface_that_comes_while_netlink_overruns_is_found() {
-    let lab = Lab::builder()
-        .partitions("Default=0x7fff, ipoib : ALL=full ;\nBlue=0x0001, ipoib : ALL=full ;")
-        .start();
-    let host = lab.host(1);
-    let agent = host.agent(&pin("ib1.*", NTP, "sendonly"));
-    agent.signal(Signal::SIGSTOP);
-
-    host.ip("link add noise type dummy");
-    host.run("for n in $(seq 1000 1400); do echo link set noise mtu $n; echo link set noise up; done | ip -batch -");
-    let child = host.add_child(0x8001, ChildBy::IpLink);
-    host.wait_for_carrier(&child);
-    let sockets = host.run("cat /proc/net/netlink");
-    assert!(
-        sockets.lines().skip(1).any(|socket| socket.split_whitespace().nth(8) != Some("0")),
-        "no overrun: {sockets}"
-    );
-    agent.signal(Signal::SIGCONT);
-
-    await_state(&lab, 1, mgid_in(0x8001, NTP), SENDONLY_FULL, secs(2));
-}
-
-#[test]
-#[ignore = "needs the lab: make test"]
-fn behind_a_link_header_that_it_does_not_know_the_daemon_only_observes() {
-    let lab = Lab::start();
-    let host = lab.host(1);
-    // This changes the header before the gate sees it, and changes it back for the driver.
-    host.tc("qdisc add dev ib1 clsact");
-    for priority in [1, 9] {
-        host.tc(&format!("filter add dev ib1 egress prio {priority} matchall action pedit munge offset -4 u16 invert continue"));
-    }
-    let agent = host.agent_with(&format!("{JOIN_EXISTING}{}", pin("ib1", NTP, "sendonly"))).spawn();
-
-    if has_tcx() {
-        // There the gate runs ahead of every filter, so they cannot hide the header from it.
-        agent.wait_until_ready();
-        return assert_in_force(&lab, 1);
-    }
-    logged(&agent, "only observing");
-
-    let receiver = lab.host(2).listen(GROUP);
-    host.send(GROUP).gap(millis(5)).burst(10);
-    assert_whole(&receiver, 10);
-    assert_eq!(agent.status()["interfaces"][0]["mode"], "observe");
-    assert_eq!(agent.cli(&["wait", "--timeout", "1s"]).code, Some(1));
-    assert_eq!(lab.sa.group(mgid(NTP)), None);
-    assert!(!host.tc("filter show dev ib1 egress").contains("ibmcast"));
 }

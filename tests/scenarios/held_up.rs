@@ -1,0 +1,86 @@
+//! A daemon that gets no processor time costs no packet that its policy would have allowed.
+
+use ibmcast_lab::*;
+
+use crate::support::*;
+
+/// More than one user may put on the way to the daemon.
+const LONG_BURST: u64 = 10_000;
+const OVERFLOW: u64 = LONG_BURST - 8192;
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn a_frozen_daemon_is_bypassed_and_takes_over_again() {
+    let lab = Lab::start();
+    let agent = lab.host(1).agent(JOIN_EXISTING);
+    let (old, new) = (lab.host(2).listen(GROUP), lab.host(2).listen(GROUP_V6));
+    let running = lab.host(1).send(GROUP).flow(millis(10));
+    sleep(secs(1));
+
+    agent.signal(Signal::SIGSTOP);
+    sleep(secs(5));
+    let starting = lab.host(1).send(GROUP_V6).flow(millis(10));
+    new.wait_for(1, secs(2));
+    sleep(secs(40));
+    agent.signal(Signal::SIGCONT);
+    sleep(secs(1));
+
+    assert!(assert_whole(&old, running.stop().sent).longest_gap < millis(30));
+    let sent = starting.stop().sent;
+    let tally = new.wait_for(sent, secs(1));
+    assert_eq!((tally.received, tally.duplicates), (sent, 0));
+    assert_in_force(&lab, 1);
+}
+
+/// Sends a first burst that is over before the daemon runs, and gives what the gate dropped of it.
+fn dropped_behind_its_back(lab: &Lab, agent: &Agent, group: &str) -> u64 {
+    let drops = || agent.status()["flood_drops"].as_u64().unwrap();
+    let before = drops();
+    agent.signal(Signal::SIGSTOP);
+    lab.host(1).send(group).uid(uid::ALICE).burst(LONG_BURST);
+    agent.signal(Signal::SIGCONT);
+    sleep(secs(1));
+    drops() - before
+}
+
+#[track_caller]
+fn assert_loses_nothing(lab: &Lab, agent: &Agent, group: &str) {
+    let receiver = lab.host(2).listen(group);
+    assert_eq!(dropped_behind_its_back(lab, agent, group), 0, "{group}");
+    let tally = receiver.tally();
+    assert_eq!((tally.received, tally.duplicates), (LONG_BURST, 0), "{group}");
+}
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn by_default_a_long_burst_overtakes_it_unless_a_limit_is_reached() {
+    let lab = Lab::start();
+    let agent = lab.host(1).agent("");
+    assert_loses_nothing(&lab, &agent, GROUP);
+    assert_loses_nothing(&lab, &agent, GROUP_V6);
+
+    lab.host(1).send("239.122.0.1").uid(uid::ALICE).gap(millis(1)).spray(600);
+    sleep(secs(5));
+
+    assert_eq!(dropped_behind_its_back(&lab, &agent, NTP), OVERFLOW);
+    assert_eq!(lab.sa.group(mgid(NTP)), None);
+}
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn under_policy_0_only_bursts_to_received_and_pinned_groups_do() {
+    let lab = Lab::start();
+    let (pinned, dropped, left) = ("239.122.0.1", "239.122.0.2", "239.122.0.3");
+    let settings = format!("{JOIN_EXISTING}{}", pin("ib1", pinned, "sendonly"));
+    let agent = lab.host(1).agent(&settings);
+    let _local = [GROUP, GROUP_V6, dropped].map(|group| lab.host(1).listen(group));
+    drop(lab.host(1).listen(left));
+    reload(&agent, &(settings + &rule(dropped, "drop")));
+
+    for group in [GROUP, GROUP_V6, pinned] {
+        assert_loses_nothing(&lab, &agent, group);
+    }
+    for group in [NTP, dropped, left] {
+        assert_eq!(dropped_behind_its_back(&lab, &agent, group), OVERFLOW, "{group}");
+    }
+}
