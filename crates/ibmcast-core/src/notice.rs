@@ -1,8 +1,7 @@
 //! What the core has to tell the administrator.
 
-use crate::settings::PinGroup;
 use crate::status::Explanation;
-use crate::{Cause, Destination, IfIndex, Uid};
+use crate::{Cause, Destination, GroupName, IfIndex, Uid};
 
 /// One decision or change.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -21,7 +20,7 @@ pub enum Subject {
     /// The interface or port as a whole.
     Place,
     /// A membership.
-    Group(PinGroup),
+    Group(GroupName),
     /// The packets to one destination.
     Flow {
         /// Where they are sent.
@@ -35,11 +34,11 @@ pub enum Subject {
 
 impl Notice {
     /// The group concerned, if there is one.
-    pub fn group(&self) -> Option<PinGroup> {
+    pub fn group(&self) -> Option<GroupName> {
         match self.subject {
             Subject::Place => None,
             Subject::Group(group) => Some(group),
-            Subject::Flow { destination, .. } => Some(PinGroup::Address(destination.address)),
+            Subject::Flow { destination, .. } => Some(GroupName::Address(destination.address)),
         }
     }
 

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use ibmcast_proto::{ChosenAttributes, Gid, JoinState, Mgid};
 use serde::{Deserialize, Serialize};
 
-use crate::Link;
-use crate::settings::{Join, Pin, PinGroup};
+use crate::settings::{Join, Pin};
+use crate::{GroupName, Link};
 
 /// A pin that `pin add` made. Pins that differ only in their tag are separate.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -14,7 +14,7 @@ pub struct RuntimePin {
     /// The interface's or the bond's name.
     pub interface: String,
     /// The group.
-    pub group: PinGroup,
+    pub group: GroupName,
     /// The kind of membership.
     pub join: Join,
     /// The job that it belongs to.
@@ -38,7 +38,7 @@ pub struct PinSelector {
     /// Only on this interface.
     pub interface: Option<String>,
     /// Only of this group.
-    pub group: Option<PinGroup>,
+    pub group: Option<GroupName>,
     /// Only with this tag. Without one, only untagged pins: no job loses its pin to another.
     pub tag: Option<String>,
 }
@@ -59,10 +59,10 @@ pub enum PinError {
     NoSuchInterface(String),
     /// A rule drops the group.
     #[error("a rule drops {0} on this interface")]
-    Dropped(PinGroup),
+    Dropped(GroupName),
     /// The MGID belongs elsewhere.
     #[error("{0} is a group of another partition or scope; write 0 in its P_Key field")]
-    Elsewhere(PinGroup),
+    Elsewhere(GroupName),
     /// There is no room.
     #[error("there are {} pins already", crate::limits::RUNTIME_PINS)]
     TooMany,

@@ -2,9 +2,9 @@
 
 use std::net::IpAddr;
 
+use ibmcast_core::GroupName;
 use ibmcast_core::cause::words::{listed, partition_name};
 use ibmcast_core::cause::{ErrCode, Logged};
-use ibmcast_core::settings::PinGroup;
 use ibmcast_core::status::Explanation;
 use ibmcast_proto::{ComponentMask, Mgid, PKey, SaStatus, well_known_name};
 use serde::{Serialize, Serializer};
@@ -38,8 +38,8 @@ pub fn decode(text: &str) -> Option<Decoded> {
     let value = value.trim_start_matches([' ', '=', ':']);
 
     if let Ok(address) = value.parse::<IpAddr>() {
-        return match (value.parse::<Mgid>(), value.parse::<PinGroup>()) {
-            (Ok(mgid), Ok(PinGroup::Mgid(_)) | Err(_)) => Some(of_mgid(mgid)),
+        return match (value.parse::<Mgid>(), value.parse::<GroupName>()) {
+            (Ok(mgid), Ok(GroupName::Mgid(_)) | Err(_)) => Some(of_mgid(mgid)),
             (Ok(mgid), _) if label == "mgid" => Some(of_mgid(mgid)),
             _ => {
                 (address.is_multicast() || value == "255.255.255.255").then(|| of_address(address))

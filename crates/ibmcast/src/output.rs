@@ -3,7 +3,7 @@
 use std::fmt::{Display, Write as _};
 use std::io::{self, Write};
 
-use ibmcast_core::settings::printable;
+use ibmcast_core::printable;
 use ibmcast_core::status::Sender;
 use serde::Serialize;
 use tabwriter::TabWriter;

@@ -7,7 +7,8 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
-use ibmcast_core::settings::{Override, Settings, SourceFile, printable};
+use ibmcast_core::printable;
+use ibmcast_core::settings::{Override, Settings, SourceFile};
 
 /// The main file, unless `--config` names another.
 pub(crate) const DEFAULT_PATH: &str = "/etc/ibmcast/ibmcast.toml";

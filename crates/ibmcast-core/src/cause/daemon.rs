@@ -4,9 +4,9 @@ use ibmcast_proto::{Difference, GroupAttributes, Mgid, Mlid, PKey, SaStatus};
 
 use super::Severity;
 use super::words::{FREE_MLIDS, add_ipoib_flag, change_flags, contrast};
-use crate::Uid;
-use crate::settings::{Mode, Percent, PinGroup, Policy};
+use crate::settings::{Mode, Percent, Policy};
 use crate::status::Explanation;
+use crate::{GroupName, Uid};
 
 /// Why something is as it is. [`Cause::explain`] says what each one means.
 #[allow(missing_docs)]
@@ -92,7 +92,7 @@ impl Cause {
     }
 
     /// The cause's stable code, and the cause and its fix in words.
-    pub fn explain(&self, group: Option<PinGroup>) -> Explanation {
+    pub fn explain(&self, group: Option<GroupName>) -> Explanation {
         use Severity::{Info, Outage, Warning};
         let group = group.map_or_else(|| "GROUP".to_owned(), |group| group.to_string());
         match self {

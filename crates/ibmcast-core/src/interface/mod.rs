@@ -39,14 +39,14 @@ pub(crate) use replay::ReplayStep;
 
 use crate::backoff::Backoff;
 use crate::port::Port;
-use crate::settings::{InterfaceSettings, PinGroup};
+use crate::settings::InterfaceSettings;
 use crate::shared::Shared;
 use crate::shares::Shares;
 use crate::status::InterfaceCounts;
 use crate::timers::{InterfaceTimer, Timer};
 use crate::{
-    Action, Cause, Destination, GateMode, InterfaceAction, InterfaceEvent, Link, Notice, Subject,
-    Vouched,
+    Action, Cause, Destination, GateMode, GroupName, InterfaceAction, InterfaceEvent, Link, Notice,
+    Subject, Vouched,
 };
 
 /// What an interface works with besides its own state.
@@ -243,12 +243,12 @@ impl Interface {
     }
 
     /// The name that people know a group by.
-    fn label(&self, mgid: Mgid) -> PinGroup {
+    fn label(&self, mgid: Mgid) -> GroupName {
         let group = self.groups.get(&mgid);
         let pinned = group.and_then(|group| group.pin.as_ref()).map(|pin| pin.group);
         let sent_to = group.and_then(|group| group.flows.first()).map(|flow| flow.address);
         let address = sent_to.or(mgid.ipv4_address().map(Into::into));
-        pinned.or(address.map(PinGroup::Address)).unwrap_or(PinGroup::Mgid(mgid))
+        pinned.or(address.map(GroupName::Address)).unwrap_or(GroupName::Mgid(mgid))
     }
 
     fn report_group(&self, mgid: Mgid, cause: Cause, cx: &mut Context<'_>) {

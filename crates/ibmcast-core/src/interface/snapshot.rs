@@ -8,10 +8,10 @@ use super::Interface;
 use super::flow::{Flow, Verdict};
 use super::group::Group;
 use crate::port::Port;
-use crate::settings::{Mode, PinGroup};
+use crate::settings::Mode;
 use crate::shared::Shared;
 use crate::status::{FlowDetails, GroupState, GroupStatus, InterfaceStatus, PacketCounts, Role};
-use crate::{Destination, IfIndex};
+use crate::{Destination, GroupName, IfIndex};
 
 const GROUPS_AT_A_TIME: usize = 64;
 
@@ -134,7 +134,7 @@ fn with_flow(
     status.sender = Some(details.sender.unwrap_or_else(|| flow.sender.into()));
     status.packets = PacketCounts { refused: flow.counts.refused + details.dropped, ..flow.counts };
     if status.state != GroupState::Failed {
-        let label = PinGroup::Address(destination.address);
+        let label = GroupName::Address(destination.address);
         status.why = flow.cause.as_ref().map(|cause| cause.explain(Some(label)));
         status.state = match flow.verdict() {
             // A closed flow that is being asked about again is closed until the answer.

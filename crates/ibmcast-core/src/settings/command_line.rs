@@ -2,13 +2,8 @@
 
 use std::str::FromStr;
 
-use super::{
-    Origin,
-    error::{bad_value, printable},
-    precedence::Assignment,
-    scope::Scope,
-    setting::Setting,
-};
+use super::{Origin, error::bad_value, precedence::Assignment, scope::Scope, setting::Setting};
+use crate::printable;
 
 /// One `-o [IFACE:]KEY=VALUE`. IFACE may be a glob, and VALUE needs no quotes.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{
-    Join, Origin, PinGroup, Policy, Settings, Written,
+    Join, Origin, Policy, Settings, Written,
     pin::ScopedPin,
     precedence::{Assignment, Target},
     rule::Rule,
     scope::Scope,
     setting::Setting,
 };
+use crate::GroupName;
 
 /// What is in force, and why.
 #[derive(Debug, Clone, Serialize)]
@@ -56,7 +57,7 @@ pub struct DescribedRule {
 #[derive(Debug, Clone, Serialize)]
 pub struct DescribedPin {
     /// Its group.
-    pub group: PinGroup,
+    pub group: GroupName,
     /// The name or glob that it is for.
     pub interface: String,
     /// How it joins.

@@ -22,12 +22,13 @@ use ibmcast_proto::{ChosenAttributes, Mgid};
 
 pub use command_line::Override;
 pub use description::{DescribedPin, DescribedRule, DescribedValue, Description};
-pub use error::{Origin, SettingsError, printable};
-pub use pin::{Join, Pin, PinGroup};
+pub use error::{Origin, SettingsError};
+pub use pin::{Join, Pin};
 pub use rule::Policy;
 pub use scope::InterfaceName;
 pub use value::{Mode, Percent, Written};
 
+use crate::printable;
 use pin::ScopedPin;
 use precedence::{Assignment, Target};
 use rule::{Rule, RuleTable};

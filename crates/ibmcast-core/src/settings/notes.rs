@@ -5,12 +5,13 @@ use std::collections::HashSet;
 use ibmcast_proto::GroupAttributes;
 
 use super::{
-    PinGroup, Settings, checks,
+    Settings, checks,
     pin::ScopedPin,
     precedence::{Assignment, Target},
     scope::Scope,
     setting::Setting,
 };
+use crate::GroupName;
 
 impl Settings {
     /// Remarks for `config check` and the log, one line each, starting with the place.
@@ -74,7 +75,7 @@ fn pin_note(ScopedPin { pin, origin, .. }: &ScopedPin) -> Option<String> {
     let group = pin.group;
     if group.is_ipoib() && !pin.attributes.is_empty() {
         let remedy = match group {
-            PinGroup::Address(address) if address.is_ipv6() => {
+            GroupName::Address(address) if address.is_ipv6() => {
                 format!("; if it is an MGID, write \"mgid={address}\"")
             }
             _ => String::new(),
@@ -83,7 +84,7 @@ fn pin_note(ScopedPin { pin, origin, .. }: &ScopedPin) -> Option<String> {
             "{origin}: this pin's attributes can only be compared, not applied: {group} is an IPoIB group and takes the broadcast group's{remedy}"
         ));
     }
-    let PinGroup::Mgid(mgid) = group else {
+    let GroupName::Mgid(mgid) = group else {
         return None;
     };
     let reason = match mgid.octets() {

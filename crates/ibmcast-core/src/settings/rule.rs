@@ -12,9 +12,7 @@ use ipnet::IpNet;
 use rangemap::RangeInclusiveMap;
 
 use super::{Origin, scope::Scope, value::keywords};
-
-pub(super) const NOT_MULTICAST: &str =
-    "that is no multicast group; those are in 224.0.0.0/4 and ff00::/8";
+use crate::group_name::NOT_MULTICAST;
 
 const MULTICAST: [IpNet; 2] = [
     IpNet::new_assert(IpAddr::V4(Ipv4Addr::new(224, 0, 0, 0)), 4),

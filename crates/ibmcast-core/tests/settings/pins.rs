@@ -1,4 +1,5 @@
-use ibmcast_core::settings::{Join, PinGroup};
+use ibmcast_core::GroupName;
+use ibmcast_core::settings::Join;
 use ibmcast_proto::{ChosenAttributes, QKey, Sl};
 
 use crate::{assert_refused, ib0, parse, pin, rule};
@@ -17,11 +18,11 @@ fn every_spelling_of_a_group_gives_its_mgid() {
         ("ff12:1234::1", false, "ff12:1234::1"),
         ("mgid=ff12::1", false, "ff12::1"),
     ] {
-        let group: PinGroup = text.parse().unwrap();
-        assert_eq!(matches!(group, PinGroup::Address(_)), is_address, "{text}");
+        let group: GroupName = text.parse().unwrap();
+        assert_eq!(matches!(group, GroupName::Address(_)), is_address, "{text}");
         assert_eq!(group.mgid(broadcast).to_string(), mgid);
         let json = serde_json::to_string(&group).unwrap();
-        assert_eq!(serde_json::from_str::<PinGroup>(&json).unwrap(), group);
+        assert_eq!(serde_json::from_str::<GroupName>(&json).unwrap(), group);
     }
 }
 

@@ -5,9 +5,8 @@ use std::io::{self, Write};
 
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
-use ibmcast_core::Severity;
-use ibmcast_core::settings::printable;
 use ibmcast_core::status::Explanation;
+use ibmcast_core::{Severity, printable};
 
 use crate::exit::Exit;
 

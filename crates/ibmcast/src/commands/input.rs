@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Read};
 use std::path::Path;
 
 use anyhow::ensure;
-use ibmcast_core::settings::printable;
+use ibmcast_core::printable;
 
 pub(super) const STANDARD_INPUT: &str = "-";
 

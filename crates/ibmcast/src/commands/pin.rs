@@ -3,8 +3,8 @@
 use std::io::Write;
 use std::path::Path;
 
-use ibmcast_core::settings::{InterfaceName, Join, PinGroup, printable};
-use ibmcast_core::{PinSelector, RuntimePin};
+use ibmcast_core::settings::{InterfaceName, Join};
+use ibmcast_core::{GroupName, PinSelector, RuntimePin, printable};
 
 use crate::control::{Client, Request, Response};
 use crate::exit::Exit;
@@ -19,7 +19,7 @@ pub(crate) enum PinCommand {
         #[arg(value_name = "IFACE")]
         interface: InterfaceName,
         /// A multicast address or an MGID
-        group: PinGroup,
+        group: GroupName,
         /// Receive the group as well
         #[arg(long)]
         full: bool,
@@ -33,7 +33,7 @@ pub(crate) enum PinCommand {
         interface: Option<InterfaceName>,
         /// A multicast address or an MGID
         #[arg(required_unless_present = "tag")]
-        group: Option<PinGroup>,
+        group: Option<GroupName>,
         /// The tag that the pins were added with
         #[arg(long, value_parser = tag)]
         tag: Option<String>,

@@ -6,7 +6,8 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV6, ToSocketAdd
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail, ensure};
-use ibmcast_core::settings::{InterfaceName, printable};
+use ibmcast_core::printable;
+use ibmcast_core::settings::InterfaceName;
 use ibmcast_diag::ping::{HEADER_LEN, Loss, PeerReport, Plan, Session};
 use nix::sys::socket::MsgFlags;
 use socket2::{Domain, SockRef, Socket, Type};

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
 
-use ibmcast_core::Severity;
-use ibmcast_core::settings::{InterfaceName, printable};
+use ibmcast_core::settings::InterfaceName;
 use ibmcast_core::status::{
     Explanation, GroupState, GroupStatus, InterfaceStatus, PortStatus, Status,
 };
+use ibmcast_core::{Severity, printable};
 
 use crate::control::Client;
 use crate::exit::Exit;

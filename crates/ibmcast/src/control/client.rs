@@ -5,7 +5,7 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::Duration;
 
-use ibmcast_core::settings::printable;
+use ibmcast_core::printable;
 use ibmcast_core::status::Status;
 
 use super::{Request, Response};

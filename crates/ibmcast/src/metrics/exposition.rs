@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ibmcast_core::settings::printable;
+use ibmcast_core::printable;
 use ibmcast_core::status::Latencies;
 use prometheus::TextEncoder;
 use prometheus::proto::{

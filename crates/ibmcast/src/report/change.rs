@@ -3,9 +3,8 @@
 use std::fmt;
 use std::time::SystemTime;
 
-use ibmcast_core::settings::{PinGroup, printable};
 use ibmcast_core::status::{Explanation, Sender};
-use ibmcast_core::{Notice, Subject};
+use ibmcast_core::{GroupName, Notice, Subject, printable};
 use serde::{Deserialize, Serialize};
 
 use crate::output::describe_sender;
@@ -15,7 +14,7 @@ pub(crate) struct Change {
     pub(crate) time: String,
     /// An interface or a port.
     pub(crate) place: String,
-    pub(crate) group: Option<PinGroup>,
+    pub(crate) group: Option<GroupName>,
     pub(crate) sender: Option<Sender>,
     #[serde(flatten)]
     pub(crate) why: Explanation,

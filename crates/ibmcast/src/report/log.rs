@@ -5,8 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use ibmcast_core::settings::printable;
-use ibmcast_core::{Notice, Severity, Subject};
+use ibmcast_core::{Notice, Severity, Subject, printable};
 use tracing::Level;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::prelude::*;

@@ -5,9 +5,10 @@ use std::{fmt::Display, str::FromStr, sync::Arc};
 use toml::de::{DeTable, DeValue};
 
 use super::advice;
+use crate::printable;
 use crate::settings::{
     Origin, SettingsError, SourceFile,
-    error::{bad_value, excerpt, printable},
+    error::{bad_value, excerpt},
 };
 
 pub(super) struct Document<'a> {

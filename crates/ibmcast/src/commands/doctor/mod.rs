@@ -6,8 +6,8 @@ mod on_request;
 use std::io::{self, Write};
 use std::path::Path;
 
-use ibmcast_core::Severity;
-use ibmcast_core::settings::{InterfaceName, printable};
+use ibmcast_core::settings::InterfaceName;
+use ibmcast_core::{Severity, printable};
 use ibmcast_diag::doctor::{Report, Snapshot, diagnose};
 
 pub(crate) use on_request::Examiner;
