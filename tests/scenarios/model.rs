@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use ibmcast_lab::*;
 use ibmcast_simulation::Step::{self, *};
-use ibmcast_simulation::{FULL, SENDONLY, Sm, World, address};
+use ibmcast_simulation::node::{self, address};
+use ibmcast_simulation::{FULL, SENDONLY, Sm, World};
 
 #[test]
 #[ignore = "needs the lab: make test"]
@@ -14,8 +15,7 @@ fn the_sa_answers_random_joins_and_leaves_as_its_model_does() {
     let (mut model, mut random) = (Sm::new(1024), fastrand::Rng::with_seed(1));
     for step in 0..400 {
         let number = step / 20;
-        let (real, modelled) =
-            (mgid(&address(number).to_string()), ibmcast_simulation::mgid(number));
+        let (real, modelled) = (mgid(&address(number).to_string()), node::mgid(number));
         let (port, bits) =
             (random.usize(1..3), [FULL, SENDONLY, FULL | SENDONLY][random.usize(..3)]);
 

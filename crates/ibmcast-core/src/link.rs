@@ -35,6 +35,13 @@ pub struct Link {
     pub umcast: bool,
 }
 
+impl Link {
+    /// Whether this is its name or its bond's.
+    pub fn answers_to(&self, name: &str) -> bool {
+        self.name == name || self.bond.as_deref() == Some(name)
+    }
+}
+
 /// One adapter port.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PortState {

@@ -1,6 +1,5 @@
 //! Packets on their way through the gate, and the gate's state for each destination.
 
-use std::fmt;
 use std::net::IpAddr;
 use std::time::Instant;
 
@@ -26,16 +25,6 @@ pub struct Destination {
     pub address: IpAddr,
     /// Neighbour discovery, IGMP or MLD, which no rule may drop.
     pub control: bool,
-}
-
-impl fmt::Display for Destination {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.address.fmt(f)?;
-        match ibmcast_proto::well_known_name(self.address) {
-            Some(name) => write!(f, " ({name})"),
-            None => Ok(()),
-        }
-    }
 }
 
 /// The gate's count of the packets that it has diverted for one destination. It wraps.

@@ -23,8 +23,7 @@ pub struct RuntimePin {
 
 impl RuntimePin {
     pub(crate) fn on(&self, link: &Link) -> Option<Pin> {
-        let here = self.interface == link.name || link.bond.as_ref() == Some(&self.interface);
-        here.then(|| Pin {
+        link.answers_to(&self.interface).then(|| Pin {
             group: self.group,
             join: self.join,
             attributes: ChosenAttributes::default(),

@@ -36,6 +36,11 @@ impl Gid {
         self.0.octets()
     }
 
+    /// The port's own half, which stays when an SM sets the subnet prefix.
+    pub const fn guid(self) -> u64 {
+        self.0.to_bits() as u64
+    }
+
     /// The GID within a 20-byte IPoIB link address.
     pub fn from_link_address(address: &[u8]) -> Option<Self> {
         let octets = address.get(MULTICAST_QPN.len()..)?;

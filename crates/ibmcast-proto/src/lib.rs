@@ -17,7 +17,7 @@ pub use attributes::{ChosenAttributes, Difference, GroupAttributes};
 pub use fields::{FlowLabel, HopLimit, JoinState, Lid, Mlid, PKey, QKey, Sl, TClass};
 pub use gid::{Gid, Mgid};
 pub use mask::ComponentMask;
-pub use mtu::Mtu;
+pub use mtu::{IPOIB_HEADER, Mtu};
 pub use rate::Rate;
 pub use sa::{GroupRecord, MAD_LEN, MalformedReply, Reply, Request, SaStatus, transaction_of};
 pub use text::{InvalidValue, parse_number};

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 use crate::text::{CODE_MASK, InvalidValue, parse_number, unknown_code};
 
 /// IPoIB's own header, by which an interface's MTU is smaller than its broadcast group's.
-const IPOIB_HEADER: u16 = 4;
+pub const IPOIB_HEADER: u16 = 4;
 
 /// A group's MTU, kept as its wire code so that unknown codes survive. Its serde form is the
 /// number of bytes, or `"code N"`.

@@ -2,7 +2,6 @@
 
 use std::fmt;
 use std::fs;
-use std::net::Ipv6Addr;
 use std::path::{Path, PathBuf};
 
 use ibmcast_proto::Gid;
@@ -37,9 +36,8 @@ impl PortName {
     pub fn find(gid: Gid) -> Result<Self, Error> {
         for (adapter, path) in entries("/sys/class/infiniband") {
             for (number, port) in entries(path.join("ports")) {
-                let first =
-                    attribute(&port, "gids/0").and_then(|text| text.parse::<Ipv6Addr>().ok());
-                if first.is_some_and(|first| first.octets()[8..] == gid.octets()[8..])
+                let first = attribute(&port, "gids/0").and_then(|text| text.parse::<Gid>().ok());
+                if first.is_some_and(|first| first.guid() == gid.guid())
                     && let Ok(number) = number.parse()
                 {
                     return Ok(Self { adapter, number });

@@ -2,23 +2,15 @@
 
 use std::time::Duration;
 
-use ibmcast_core::settings::{Settings, SourceFile};
-use ibmcast_core::{
-    Action, Agent, Event, IfIndex, InterfaceAction, InterfaceEvent, Link, PortState, Saved,
-};
-use ibmcast_proto::{GroupAttributes, Lid, Mgid, PKey};
+use ibmcast_core::{Action, Agent, Event, InterfaceAction, InterfaceEvent, Saved};
+use ibmcast_proto::Mgid;
 
 use crate::count::Owner;
 use crate::gate::Gate;
-use crate::world::{World, broadcast, port};
+use crate::node::{INDEX, link_event, port_event};
+use crate::world::World;
 
-pub(crate) const INDEX: IfIndex = IfIndex(1);
 const WAKE_UP: Duration = Duration::from_micros(100);
-
-pub(crate) fn parse(text: &str) -> Settings {
-    let file = SourceFile { name: "ibmcast.toml".into(), text: text.into() };
-    Settings::parse(&[file], &[]).unwrap_or_else(|error| panic!("{error}"))
-}
 
 impl World {
     pub(crate) fn start_daemon(&mut self) {
@@ -45,31 +37,11 @@ impl World {
     }
 
     pub(crate) fn tell_of_port(&mut self, reset: bool) {
-        let state = PortState {
-            name: "hca/1".into(),
-            active: true,
-            lid: Lid(3),
-            sm_lid: Lid(1),
-            rate: None,
-            mtu: GroupAttributes::IPOIB_DEFAULT.mtu,
-            pkeys: vec![PKey(0xffff)],
-        };
-        self.tell(Event::Port { port: port(), state, reset });
+        self.tell(port_event(reset));
     }
 
     pub(crate) fn tell_of_link(&mut self) {
-        let (up, carrier) = (self.up, self.carrier);
-        let link = Link {
-            index: INDEX,
-            name: "ib0".into(),
-            bond: None,
-            port: port(),
-            broadcast: broadcast(),
-            up,
-            carrier,
-            umcast: false,
-        };
-        self.tell(Event::Link(link));
+        self.tell(link_event(self.up, self.carrier));
     }
 
     /// Tells the daemon once it has woken up, unless it has died by then.

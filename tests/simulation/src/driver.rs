@@ -6,8 +6,9 @@ use ibmcast_core::{Destination, InterfaceEvent};
 use ibmcast_proto::{Mgid, Mlid};
 
 use crate::count::Owner;
+use crate::node::broadcast;
 use crate::sm::{FULL, SENDONLY};
-use crate::world::{REMOTE, World, broadcast};
+use crate::world::{LOCAL, REMOTE, World};
 
 const QUEUE: usize = 64;
 const REAP_INTERVAL: Duration = Duration::from_secs(30);
@@ -62,8 +63,7 @@ impl World {
 
     fn transmit(&mut self, mgid: Mgid, mlid: Mlid, frame: Frame) {
         let programmed = self.programmed_at.get(&mgid).is_none_or(|at| *at <= self.now);
-        let both =
-            [crate::world::LOCAL, REMOTE].iter().all(|port| self.sm.join_state(*port, mgid) != 0);
+        let both = [LOCAL, REMOTE].iter().all(|port| self.sm.join_state(*port, mgid) != 0);
         match self.sm.mlid(mgid) {
             Some(current) if current != mlid => self.ledger.excuse(frame.0),
             _ if programmed && both => self.ledger.note_delivered(frame.0),

@@ -5,7 +5,8 @@ use std::time::Duration;
 use ibmcast_core::Event;
 use ibmcast_proto::{GroupAttributes, GroupRecord, Lid, Mgid, Mlid, Reply, Request, SaStatus};
 
-use crate::world::{LOCAL, World, port};
+use crate::node::port;
+use crate::world::{LOCAL, World};
 
 /// One way, on a fabric with no added delay.
 const WIRE: Duration = Duration::from_micros(50);

@@ -9,8 +9,9 @@ use ibmcast_proto::{GroupAttributes, Mgid, Request};
 
 use crate::count::Owner;
 use crate::gate::Fate;
+use crate::node::{address, broadcast, mgid};
 use crate::sm::{FULL, SENDONLY};
-use crate::world::{LOCAL, World, address, broadcast, mgid};
+use crate::world::{LOCAL, World};
 
 /// A packet that has not arrived by then is lost.
 const DELIVERY: Duration = Duration::from_secs(5);

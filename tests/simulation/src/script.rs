@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use ibmcast_core::InterfaceEvent;
 
-use crate::daemon::parse;
 use crate::network::Conditions;
+use crate::node::{mgid, parse};
 use crate::sm::FULL;
-use crate::world::{LOCAL, REMOTE, World, mgid};
+use crate::world::{LOCAL, REMOTE, World};
 
 /// Traffic and records are right this long after a fault's end.
 const RECOVERY: Duration = Duration::from_secs(30);

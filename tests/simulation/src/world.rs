@@ -1,18 +1,18 @@
 //! The models together, and the clock.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::time::{Duration, Instant};
 
 use ibmcast_core::settings::Settings;
 use ibmcast_core::status::{FlowDetails, Status};
 use ibmcast_core::{Agent, Destination, InterfaceEvent, Packet, Uid};
-use ibmcast_proto::{Gid, Mgid};
+use ibmcast_proto::Mgid;
 
 use crate::count::Counted;
 use crate::driver::Membership;
 use crate::gate::{Fate, Gate};
 use crate::network::Conditions;
+use crate::node::{address, broadcast, mgid};
 use crate::rules::Ledger;
 use crate::sm::{FULL, Sm};
 
@@ -20,25 +20,6 @@ pub(crate) const LOCAL: usize = 1;
 pub(crate) const REMOTE: usize = 2;
 /// The SM's own port, which keeps the broadcast group in being.
 const SM: usize = 0;
-
-pub(crate) fn port() -> Gid {
-    Gid::from_octets(Ipv6Addr::new(0xfe80, 0, 0, 0, 0, 0, 0, 1).octets())
-}
-
-pub(crate) fn broadcast() -> Mgid {
-    Mgid::from_octets(Ipv6Addr::new(0xff12, 0x401b, 0xffff, 0, 0, 0, 0xffff, 0xffff).octets())
-        .expect("an MGID")
-}
-
-/// The address of group number `group`: 239.1.0.0 and up.
-pub fn address(group: u32) -> IpAddr {
-    Ipv4Addr::from_bits(Ipv4Addr::new(239, 1, 0, 0).to_bits() + group).into()
-}
-
-/// The MGID of group number `group`.
-pub fn mgid(group: u32) -> Mgid {
-    Mgid::for_address(address(group), broadcast())
-}
 
 type Work = Box<dyn FnOnce(&mut World)>;
 

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use ibmcast_core::Cause;
 use ibmcast_simulation::Step::*;
-use ibmcast_simulation::{FULL, SENDONLY, Step, World, mgid};
+use ibmcast_simulation::node::mgid;
+use ibmcast_simulation::{FULL, SENDONLY, Step, World};
 
 const JOIN_EXISTING: &str = "create_sendonly_mcast_groups = 0";
 

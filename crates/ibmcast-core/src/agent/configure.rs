@@ -29,7 +29,7 @@ impl Agent {
         if interface.is_foreign(pin.group.mgid(interface.link.broadcast)) {
             return Err(PinError::Elsewhere(pin.group));
         }
-        if self.pins.len() >= RUNTIME_PINS {
+        if self.pins.len() >= RUNTIME_PINS && !self.pins.contains(&pin) {
             return Err(PinError::TooMany);
         }
         if self.pins.insert(pin.clone()) {

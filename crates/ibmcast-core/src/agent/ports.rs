@@ -15,6 +15,12 @@ impl Agent {
         self.each_interface(|link| link.port == port, work);
     }
 
+    fn acting_on(&self, port: Gid) -> impl Iterator<Item = &Interface> {
+        self.interfaces
+            .values()
+            .filter(move |each| each.link.port == port && each.acts(&self.shared))
+    }
+
     pub(super) fn on_port(&mut self, gid: Gid, state: PortState, reset: bool) {
         let Some(port) = self.ports.get_mut(&gid) else {
             let port = Port::new(gid, state, &self.shared);
@@ -131,11 +137,7 @@ impl Agent {
     }
 
     fn start_audit(&mut self, gid: Gid) {
-        let acting = self
-            .interfaces
-            .values()
-            .filter(|interface| interface.link.port == gid && interface.acts(&self.shared));
-        if acting.clone().any(|interface| interface.link.carrier)
+        if self.acting_on(gid).any(|interface| interface.link.carrier)
             && let Some(port) = self.ports.get_mut(&gid)
         {
             port.ask(Lane::Housekeeping, Request::Memberships);
@@ -147,11 +149,8 @@ impl Agent {
 
     /// A port is audited as often as the most demanding of its interfaces asks.
     pub(super) fn schedule_audit(&mut self, gid: Gid) {
-        let acting = self
-            .interfaces
-            .values()
-            .filter(|interface| interface.link.port == gid && interface.acts(&self.shared));
-        let interval = acting.filter_map(|interface| interface.settings.audit_interval).min();
+        let interval =
+            self.acting_on(gid).filter_map(|interface| interface.settings.audit_interval).min();
         if let Some((interval, port)) = interval.zip(self.ports.get(&gid)) {
             port.audit_between(interval / 2, interval - interval / 10, &mut self.shared);
         }
@@ -164,8 +163,7 @@ impl Agent {
         for ((gid, mgid), state) in joins {
             let mut interfaces =
                 self.interfaces.values().filter(|interface| interface.link.port == gid);
-            let may_leave = interfaces.clone().any(|interface| interface.acts(&self.shared));
-            if may_leave
+            if self.acting_on(gid).next().is_some()
                 && !interfaces.any(|interface| interface.needs(mgid))
                 && let Some(port) = self.ports.get_mut(&gid)
             {

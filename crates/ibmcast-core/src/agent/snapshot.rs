@@ -87,9 +87,7 @@ impl Agent {
 
     /// The interface of that name, or the slaves of that bond.
     fn named<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Interface> {
-        let interfaces = self.interfaces.values();
-        interfaces
-            .filter(move |each| each.link.name == name || each.link.bond.as_deref() == Some(name))
+        self.interfaces.values().filter(move |each| each.link.answers_to(name))
     }
 }
 

@@ -60,8 +60,7 @@ fn rejoin(interface: &str) -> String {
 }
 
 fn add_full_member(pkey: PKey, port: Gid) -> String {
-    let guid = u128::from_be_bytes(port.octets()) as u64;
-    add_to_partitions(format!("{} : {guid:#018x}=full ;", partition_header(pkey)))
+    add_to_partitions(format!("{} : {:#018x}=full ;", partition_header(pkey), port.guid()))
 }
 
 impl NodeCause {

@@ -1,6 +1,7 @@
 //! Phrases that several causes share.
 
 use std::fmt::Display;
+use std::net::IpAddr;
 
 use ibmcast_proto::{Difference, Mgid, PKey, well_known_name};
 
@@ -19,14 +20,19 @@ impl Explanation {
     }
 }
 
+/// A group's `name`, and what its address is known to be used for: `224.0.1.1 (NTP)`.
+pub fn with_use(name: impl Display, address: Option<IpAddr>) -> String {
+    match address.and_then(well_known_name) {
+        Some(usage) => format!("{name} ({usage})"),
+        None => name.to_string(),
+    }
+}
+
 /// `224.0.1.1 (NTP)`, or the MGID of a group that is not IP's.
 pub fn group_name(mgid: Mgid) -> String {
     match mgid.likely_address() {
         _ if mgid.is_broadcast() => "the broadcast group".into(),
-        Some(address) => match well_known_name(address) {
-            Some(name) => format!("{address} ({name})"),
-            None => address.to_string(),
-        },
+        Some(address) => with_use(address, Some(address)),
         None => mgid.to_string(),
     }
 }

@@ -91,12 +91,15 @@ impl Interface {
     }
 
     pub(super) fn on_decide_timer(&mut self, destination: Destination, cx: &mut Context<'_>) {
-        match self.verdict(destination) {
-            Some(Verdict::Waiting) if self.link.carrier => self.defer(destination, cx),
-            Some(Verdict::Waiting) => self.refuse(destination, Cause::NoCarrier, cx),
-            Some(Verdict::Deferred) if self.is_ready(cx) => self.decide(destination, cx),
-            Some(Verdict::Asking) => {
-                let mgid = Mgid::for_address(destination.address, self.link.broadcast);
+        let Some(flow) = self.flows.get(&destination) else {
+            return;
+        };
+        let mgid = flow.mgid;
+        match flow.verdict() {
+            Verdict::Waiting if self.link.carrier => self.defer(destination, cx),
+            Verdict::Waiting => self.refuse(destination, Cause::NoCarrier, cx),
+            Verdict::Deferred if self.is_ready(cx) => self.decide(destination, cx),
+            Verdict::Asking => {
                 self.refuse(destination, Cause::NoNeighbour, cx);
                 if self.flows_at(mgid, Verdict::Asking).is_empty()
                     && self.groups.get(&mgid).is_none_or(|group| group.check.is_none())

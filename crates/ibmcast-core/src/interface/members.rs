@@ -119,16 +119,16 @@ impl Interface {
         for destination in group.flows.clone() {
             match self.verdict(destination) {
                 Some(Verdict::Refused) if member => self.rearm(destination, cx),
-                Some(Verdict::Waiting | Verdict::Asking) if member => self.decide(destination, cx),
-                Some(Verdict::Allowed) if member => self.decide(destination, cx),
+                Some(Verdict::Waiting | Verdict::Asking | Verdict::Deferred) if member => {
+                    self.decide(destination, cx)
+                }
+                Some(Verdict::Allowed) if member || held => self.decide(destination, cx),
                 // Until the driver has left, the SA would say that the group exists.
-                Some(Verdict::Allowed) if !held => {
+                Some(Verdict::Allowed) => {
                     self.set_verdict(destination, Verdict::Deferred, cx);
                     let timer = self.timer(InterfaceTimer::Decide(destination));
                     cx.shared.timers.set(timer, cx.shared.now + AFTER_RECEIVER);
                 }
-                Some(Verdict::Allowed) => self.decide(destination, cx),
-                Some(Verdict::Deferred) if member => self.decide(destination, cx),
                 _ => {}
             }
         }

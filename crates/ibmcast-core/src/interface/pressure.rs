@@ -79,7 +79,7 @@ impl Interface {
     }
 
     pub(super) fn mlid_limit(&self, port: &Port) -> Option<u16> {
-        port.table_size.map(|size| size - self.settings.mlid_reserve.of(size))
+        port.table_size.map(|size| self.settings.mlid_reserve.rest_of(size))
     }
 
     pub(super) fn mlids_in_use(&self, port: &Port) -> Option<u16> {

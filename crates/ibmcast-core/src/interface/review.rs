@@ -1,7 +1,5 @@
 //! Flows that exist already when the mode or the settings change.
 
-use ibmcast_proto::Mgid;
-
 use super::decide::policy;
 use super::flow::{Passage, Verdict};
 use super::{Context, Interface};
@@ -39,8 +37,8 @@ impl Interface {
     }
 
     fn is_dropped(&self, destination: Destination) -> bool {
-        let mgid = Mgid::for_address(destination.address, self.link.broadcast);
-        policy(&self.settings, destination, mgid).0 == Policy::Drop
+        let flow = self.flows.get(&destination);
+        flow.is_some_and(|flow| policy(&self.settings, destination, flow.mgid).0 == Policy::Drop)
     }
 
     /// New settings reach the flows that they concern, and no others.
@@ -50,16 +48,18 @@ impl Interface {
         };
         let limits_changed = limits(old) != limits(&self.settings);
         for destination in self.destinations() {
-            let mgid = Mgid::for_address(destination.address, self.link.broadcast);
-            let changed =
-                policy(old, destination, mgid) != policy(&self.settings, destination, mgid);
-            match self.verdict(destination) {
-                Some(Verdict::Refused) if changed || limits_changed => self.rearm(destination, cx),
-                Some(Verdict::Observed) if changed => self.decide(destination, cx),
-                Some(Verdict::Idle | Verdict::Observed) | None => {}
+            let Some(flow) = self.flows.get(&destination) else {
+                continue;
+            };
+            let new = policy(&self.settings, destination, flow.mgid);
+            let changed = policy(old, destination, flow.mgid) != new;
+            match flow.verdict() {
+                Verdict::Refused if changed || limits_changed => self.rearm(destination, cx),
+                Verdict::Observed if changed => self.decide(destination, cx),
+                Verdict::Idle | Verdict::Observed => {}
                 // A flow that is running has its group, so only `drop` changes anything for it.
-                Some(_) if changed && self.is_dropped(destination) => self.decide(destination, cx),
-                Some(_) => {}
+                _ if changed && new.0 == Policy::Drop => self.decide(destination, cx),
+                _ => {}
             }
         }
     }

@@ -10,7 +10,7 @@ use crate::Uid;
 pub(crate) enum Lane {
     /// Questions about the port and its partitions. They alone go to a silent SA.
     Link,
-    /// Pins, and giving way to receivers.
+    /// Pins, and questions about the subnet.
     Agent,
     /// Audits and idle holds.
     Housekeeping,
@@ -39,7 +39,7 @@ impl FairQueue {
     }
 
     /// The next job of the first lane in turn that `may_go`.
-    pub(super) fn pop(&mut self, may_go: impl Fn(Lane) -> bool) -> Option<(Lane, Job)> {
+    pub(super) fn pop(&mut self, may_go: impl Fn(Lane) -> bool) -> Option<Job> {
         let turn = self.turns.iter().position(|lane| may_go(*lane))?;
         let lane = self.turns.remove(turn)?;
         let jobs = self.lanes.get_mut(&lane)?;
@@ -52,7 +52,7 @@ impl FairQueue {
         } else {
             self.turns.push_back(lane);
         }
-        Some((lane, job))
+        Some(job)
     }
 
     pub(super) fn has_any(&self, may_go: impl Fn(Lane) -> bool) -> bool {

@@ -126,7 +126,7 @@ impl Scheduler {
                 shared.timers.hasten(self.timer(PortTimer::Allowance), shared.now + wait);
                 return None;
             }
-            let (_, job) = self.queue.pop(may_go)?;
+            let job = self.queue.pop(may_go)?;
             // Jobs that were finished while they waited are still in the queue.
             if self.jobs.get(&job).is_some_and(|progress| progress.sent.is_none()) {
                 self.allowance.spend(shared.now);

@@ -99,10 +99,10 @@ pub struct Percent(u8);
 impl Percent {
     pub(super) const HALF: Self = Self(50);
 
-    /// This share of `total`, rounded down.
-    pub fn of(self, total: u16) -> u16 {
+    /// What is left of `total` without this share, rounded up.
+    pub fn rest_of(self, total: u16) -> u16 {
         let share = u32::from(total) * u32::from(self.0) / 100;
-        u16::try_from(share).unwrap_or(total)
+        total - u16::try_from(share).unwrap_or(total)
     }
 }
 

@@ -11,7 +11,7 @@ fn no_file_means_the_defaults() {
     let defaults = Settings::default().for_interface("ib0", None);
     assert_eq!(defaults, InterfaceSettings::default());
     assert_eq!(defaults, ib0(""));
-    assert_eq!(defaults.mlid_reserve.of(1024), 512);
+    assert_eq!(defaults.mlid_reserve.rest_of(1024), 512);
 }
 
 #[test]

@@ -4,12 +4,9 @@ use ibmcast_core::Cause;
 use ibmcast_core::cause::NodeCause;
 use ibmcast_core::cause::words::partition_name;
 use ibmcast_core::status::Explanation;
-use ibmcast_proto::{GroupRecord, PKey, Request};
+use ibmcast_proto::{GroupRecord, IPOIB_HEADER, PKey, Request};
 
 use super::{Interface, Port, Report, members};
-
-/// What IPoIB's own header takes of a datagram.
-const IPOIB_HEADER: u32 = 4;
 
 /// Each step rests on the one before, so only the first that fails is reported.
 pub(super) fn check(interface: &Interface, port: &Port, report: &mut Report) {
@@ -82,7 +79,7 @@ fn check_limits(interface: &Interface, port: &Port, broadcast: &GroupRecord, rep
         );
     }
     // Only in connected mode does the driver allow an MTU above the group's.
-    let limit = group.mtu.bytes().map(|bytes| u32::from(bytes) - IPOIB_HEADER);
+    let limit = group.mtu.bytes().map(|bytes| u32::from(bytes - IPOIB_HEADER));
     if let Some(limit) = limit.filter(|limit| interface.mtu > *limit) {
         let Interface { mtu, failed_sends, .. } = *interface;
         report.add(

@@ -18,7 +18,7 @@ const NODE: &str = "node";
 pub fn diagnose(snapshot: &Snapshot, only: Option<&str>) -> Option<Report> {
     let mut report = Report::default();
     let all = || snapshot.ports.iter().flat_map(|port| &port.interfaces);
-    if only.is_some_and(|name| !all().any(|interface| interface.answers_to(name)))
+    if only.is_some_and(|name| !all().any(|interface| interface.link.answers_to(name)))
         && all().next().is_some()
     {
         return None;
@@ -26,7 +26,7 @@ pub fn diagnose(snapshot: &Snapshot, only: Option<&str>) -> Option<Report> {
     // A port that nobody uses is no fault, unless it is asked about or there is no other.
     let any_up = all().any(|interface| interface.link.up);
     let wanted = |interface: &&Interface| match only {
-        Some(name) => interface.answers_to(name),
+        Some(name) => interface.link.answers_to(name),
         None => interface.link.up || !any_up,
     };
     let ports = snapshot
@@ -60,7 +60,7 @@ pub fn diagnose(snapshot: &Snapshot, only: Option<&str>) -> Option<Report> {
         }
     }
     for name in snapshot.pinned_interfaces.iter().filter(|_| only.is_none()) {
-        if !all().any(|interface| interface.answers_to(name)) {
+        if !all().any(|interface| interface.link.answers_to(name)) {
             report.add("settings", NodeCause::PinWithoutInterface(name.clone()).explain());
         }
     }

@@ -75,14 +75,11 @@ pub(super) fn check_mlids(port: &Port, interfaces: &[&Interface], report: &mut R
     let own = || report.interfaces.iter().filter(|interface| interface.port == place);
     let (receivers, senders) =
         (own().map(|own| own.receivers).sum(), own().map(|own| own.senders).sum());
-    let Some(reserve) = interfaces
-        .iter()
-        .map(|interface| interface.settings.mlid_reserve)
-        .max_by_key(|reserve| reserve.of(capacity))
+    let Some(reserve) = interfaces.iter().map(|interface| interface.settings.mlid_reserve).max()
     else {
         return;
     };
-    let limit = capacity.saturating_sub(reserve.of(capacity));
+    let limit = reserve.rest_of(capacity);
     if answers.is_full() {
         report.add(&place, NodeCause::MlidsExhausted { capacity, receivers, senders }.explain());
     } else if used >= limit.into() && limit > 0 {

@@ -76,11 +76,6 @@ pub struct Interface {
 }
 
 impl Interface {
-    /// Whether this is its name or its bond's.
-    pub fn answers_to(&self, name: &str) -> bool {
-        self.link.name == name || self.link.bond.as_deref() == Some(name)
-    }
-
     /// The listed groups that the driver tries to join.
     pub(super) fn received(&self) -> impl Iterator<Item = Mgid> {
         self.listed.iter().copied().filter(|mgid| !mgid.is_foreign_to(self.link.broadcast))

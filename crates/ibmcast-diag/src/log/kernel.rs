@@ -1,14 +1,11 @@
 //! The IPoIB driver's lines, from `dmesg`, syslog or the journal.
 
 use ibmcast_core::cause::Logged;
-use ibmcast_proto::{Mgid, PKey};
+use ibmcast_proto::{IPOIB_HEADER, Mgid, PKey};
 use memchr::memmem;
 
 use super::scan::{self, after, number_after};
 use super::{Entry, Line, Origin, Reading};
-
-/// The driver counts its own header in the lengths that it logs.
-const IPOIB_HEADER: u32 = 4;
 
 fn word_before<'a>(text: &'a [u8], end: &str) -> Option<&'a [u8]> {
     let text = &text[..memmem::rfind(text, end.as_bytes())?];
@@ -37,7 +34,10 @@ pub(super) fn connected_mode(line: Line<'_>) -> Reading<'_> {
 /// `ib0: packet len 4100 (> 2048) too long to send, dropping`
 pub(super) fn too_long(line: Line<'_>) -> Reading<'_> {
     match after(line.before, "packet len ").map(|lengths| number_after::<u32>(lengths, "(> ", 10)) {
-        Some(Some(limit)) => entry(line, Logged::TooLong(limit.saturating_sub(IPOIB_HEADER)), None),
+        // The driver counts its own header in the lengths that it logs.
+        Some(Some(limit)) => {
+            entry(line, Logged::TooLong(limit.saturating_sub(IPOIB_HEADER.into())), None)
+        }
         Some(None) => Reading::Damaged,
         None => Reading::Unrelated,
     }

@@ -81,7 +81,7 @@ fn split_off_port(text: &[u8]) -> (Option<Origin<'_>>, [&[u8]; 2]) {
 fn port_by_gid(text: &[u8]) -> Option<Origin<'_>> {
     let (word, _) = span(after(text, "PortGID: ")?, |byte| !byte.is_ascii_whitespace());
     let gid: Gid = str::from_utf8(word).ok()?.parse().ok()?;
-    Some(Origin::Port { guid: u128::from_be_bytes(gid.octets()) as u64, description: b"" })
+    Some(Origin::Port { guid: gid.guid(), description: b"" })
 }
 
 /// `Port's RATE 2 is less than 3`: the reason for a 1B12, logged only when OpenSM is verbose.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
 
+use ibmcast_core::cause::words::with_use;
 use ibmcast_core::settings::InterfaceName;
 use ibmcast_core::status::{
     Explanation, GroupState, GroupStatus, InterfaceStatus, PortStatus, Status,
@@ -117,13 +118,9 @@ fn write_interface(interface: &InterfaceStatus, out: &mut dyn Write) -> io::Resu
 }
 
 fn row(group: &GroupStatus) -> Vec<String> {
-    let name = group.address.and_then(ibmcast_proto::well_known_name);
     let roles: Vec<_> = group.roles.iter().map(ToString::to_string).collect();
     vec![
-        name.map_or_else(
-            || cell(group.address),
-            |name| format!("{} ({name})", cell(group.address)),
-        ),
+        with_use(cell(group.address), group.address),
         group.mgid.to_string(),
         cell(group.mlid),
         roles.join(","),

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::time::SystemTime;
 
+use ibmcast_core::cause::words::with_use;
 use ibmcast_core::status::{Explanation, Sender};
 use ibmcast_core::{GroupName, Notice, Subject, printable};
 use serde::{Deserialize, Serialize};
@@ -41,10 +42,7 @@ impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: ", printable(&self.place))?;
         if let Some(group) = self.group {
-            write!(f, "{group}")?;
-            if let Some(name) = group.address().and_then(ibmcast_proto::well_known_name) {
-                write!(f, " ({name})")?;
-            }
+            f.write_str(&with_use(group, group.address()))?;
             if let Some(sender) = &self.sender {
                 write!(f, " from {}", describe_sender(sender))?;
             }

@@ -52,7 +52,7 @@ pub(super) fn examine(settings: &Settings, only: Option<&str>) -> anyhow::Result
     thread::scope(|scope| {
         for (port, name) in snapshot.ports.iter_mut().zip(&names) {
             if only.is_none_or(|only| {
-                port.interfaces.iter().any(|interface| interface.answers_to(only))
+                port.interfaces.iter().any(|interface| interface.link.answers_to(only))
             }) {
                 scope.spawn(move || {
                     let missing = ask(port, name).err().map(cause_of);

@@ -6,7 +6,7 @@ use aya::programs::{SchedClassifier, TestRun, TestRunOptions, loaded_programs};
 use ibmcast_bench::*;
 use ibmcast_core::{Destination, GateMode, IfIndex};
 use ibmcast_net::{Gate, Loader};
-use ibmcast_simulation::{address, mgid};
+use ibmcast_simulation::node::{address, mgid};
 
 const REPEAT: u32 = 2_000_000;
 /// The test runner's packets are on the loopback interface.

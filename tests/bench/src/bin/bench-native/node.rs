@@ -2,17 +2,15 @@
 
 use std::time::Instant;
 
-use ibmcast_core::settings::{Settings, SourceFile};
 use ibmcast_core::{
-    Action, Agent, Destination, Event, GateReading, IfIndex, InterfaceAction, InterfaceEvent, Link,
-    Packet, PortState, Saved, Sequence, Uid,
+    Action, Agent, Destination, Event, GateReading, InterfaceAction, InterfaceEvent, Packet, Saved,
+    Sequence, Uid,
 };
 use ibmcast_proto::{
-    Gid, GroupAttributes, GroupRecord, JoinState, Lid, Mgid, Mlid, PKey, Reply, Request, SaStatus,
+    GroupAttributes, GroupRecord, JoinState, Lid, Mgid, Mlid, PKey, Reply, Request, SaStatus,
 };
-use ibmcast_simulation::{address, mgid};
+use ibmcast_simulation::node::*;
 
-const INDEX: IfIndex = IfIndex(1);
 /// Groups from this number on do not exist at the SA.
 pub(crate) const MISSING: u32 = 0x8000;
 /// The groups that the driver receives: those of IPv4 and IPv6, and the broadcast group.
@@ -32,14 +30,6 @@ pub(crate) struct Node {
     pub(crate) held: std::collections::BTreeSet<Mgid>,
 }
 
-fn port() -> Gid {
-    Gid::from_octets([1; 16])
-}
-
-fn broadcast() -> Mgid {
-    "ff12:401b:ffff::ffff:ffff".parse().expect("an MGID")
-}
-
 fn record(mgid: Mgid) -> GroupRecord {
     let mlid = Mlid::new(0xc001).expect("an MLID");
     GroupRecord { mgid, mlid, pkey: PKey(0xffff), attributes: GroupAttributes::IPOIB_DEFAULT }
@@ -47,26 +37,10 @@ fn record(mgid: Mgid) -> GroupRecord {
 
 impl Node {
     pub(crate) fn new(settings: &str, seed: u64, now: Instant) -> Self {
-        let file = SourceFile { name: "ibmcast.toml".into(), text: settings.into() };
-        let agent = Agent::new(
-            Settings::parse(&[file], &[]).expect("valid settings"),
-            Saved::default(),
-            seed,
-            now,
-        );
+        let agent = Agent::new(parse(settings), Saved::default(), seed, now);
         let mut node = Self { agent, errands: Vec::new(), held: Default::default() };
         node.tell_of_port(false, now);
-        let link = Link {
-            index: INDEX,
-            name: "ib0".into(),
-            bond: None,
-            port: port(),
-            broadcast: broadcast(),
-            up: true,
-            carrier: true,
-            umcast: false,
-        };
-        node.tell(Event::Link(link), now);
+        node.tell(link_event(true, true), now);
         node.tell(
             Event::Interface(INDEX, InterfaceEvent::Receivers(RECEIVED.map(mgid).collect())),
             now,
@@ -76,16 +50,7 @@ impl Node {
 
     pub(crate) fn tell_of_port(&mut self, reset: bool, now: Instant) {
         self.held.clear();
-        let state = PortState {
-            name: "hca/1".into(),
-            active: true,
-            lid: Lid(3),
-            sm_lid: Lid(1),
-            rate: None,
-            mtu: GroupAttributes::IPOIB_DEFAULT.mtu,
-            pkeys: vec![PKey(0xffff)],
-        };
-        self.tell(Event::Port { port: port(), state, reset }, now);
+        self.tell(port_event(reset), now);
     }
 
     /// The gate diverts a flow's first packet.
