@@ -81,13 +81,6 @@ fn bad_settings_fail_a_reload_and_a_start_without_a_restart_loop() {
     assert!(journal("-u ibmcast").contains("no_such_setting"));
 }
 
-/// The sum of a field of /proc/PID/status over the daemon's threads that match.
-fn sum_of(field: &str, threads: &str) -> u64 {
-    let files = format!("/proc/{}/{threads}status", daemon_pid());
-    let script = format!("awk '/^{field}:/ {{ sum += $2 }} END {{ print sum }}' {files}");
-    run(&script).parse().unwrap()
-}
-
 #[test]
 #[ignore = "needs the lab: make test-package"]
 fn the_watchdog_spares_an_idle_daemon_and_replaces_a_hung_one() {
@@ -96,10 +89,11 @@ fn the_watchdog_spares_an_idle_daemon_and_replaces_a_hung_one() {
     let pid = daemon_pid();
     sleep(secs(600));
 
-    let before = sum_of("voluntary_ctxt_switches", "task/*/");
+    let before = wake_ups(&pid);
     sleep(secs(600));
-    let wake_ups = sum_of("voluntary_ctxt_switches", "task/*/") - before;
-    let (resident, private) = (sum_of("VmRSS", ""), sum_of("RssAnon", ""));
+    let wake_ups = wake_ups(&pid) - before;
+    let [resident, private] =
+        ["VmRSS", "RssAnon"].map(|field| proc_figure(&format!("/proc/{pid}/status"), field));
     println!(
         "{wake_ups} wake-ups in 10 minutes; {resident} KiB resident, {private} of them private"
     );

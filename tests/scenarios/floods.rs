@@ -35,7 +35,7 @@ fn a_hundred_thousand_groups_and_two_floods() {
     assert!(lab.sa.group(mgid(NTP)).is_some(), "another user may still create");
     assert!(lab.sa.mlids().len() <= Fabric::MLIDS / 2);
     assert!(["239.100.0.1", "239.100.0.2"].iter().all(|group| sets(&lab, 1, mgid(group)) == 0));
-    assert!(peak_memory(&agent) < 64 << 20);
+    assert!(agent.peak_bytes() < 64 << 20);
     let times: Vec<_> =
         lab.wire().of(1).since(since).requests().iter().map(|request| request.time).collect();
     let allowed = |(sent, time): (usize, &Duration)| {
@@ -68,12 +68,6 @@ fn a_user_who_has_filled_the_tap_can_send_again_and_a_sprayed_group_serves_other
     sprayed.wait_for(2, secs(1));
 }
 
-fn peak_memory(agent: &Agent) -> u64 {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", agent.pid())).unwrap();
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-    peak.trim().trim_end_matches(" kB").parse::<u64>().unwrap() << 10
-}
-
 fn log_times(agent: &Agent) -> Vec<Duration> {
     let time = |line: &str| humantime::parse_rfc3339(line.split(' ').next().unwrap()).unwrap();
     agent
@@ -104,7 +98,7 @@ fn a_flood_to_an_undecided_group_overflows_and_does_not_open_the_gate() {
         .map(|count| count.as_u64().unwrap());
     assert!(counts[0] > 0 && counts.iter().sum::<u64>() == sent, "{counts:?} of {sent}");
     assert_eq!(sets(&lab, 1, mgid(NTP)), 0);
-    assert!(peak_memory(&agent) < 64 << 20);
+    assert!(agent.peak_bytes() < 64 << 20);
 }
 
 #[test]

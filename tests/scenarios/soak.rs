@@ -7,11 +7,7 @@ use crate::support::*;
 
 /// Descriptors, entries in the gate's maps, and memory other than code.
 fn footprint(agent: &Agent) -> (usize, usize, u64) {
-    // This counts the pages. The usual figure lags by up to 64 of them for each thread.
-    let pages = std::fs::read_to_string(format!("/proc/{}/smaps_rollup", agent.pid())).unwrap();
-    let heap = pages.lines().find_map(|line| line.strip_prefix("Anonymous:")).unwrap();
-    let kibibytes: u64 = heap.trim().trim_end_matches(" kB").parse().unwrap();
-    (agent.descriptor_count(), bpf_map_entries(agent.pid()), kibibytes << 10)
+    (agent.descriptor_count(), bpf_map_entries(agent.pid()), agent.private_bytes())
 }
 
 #[track_caller]

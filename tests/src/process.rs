@@ -1,5 +1,6 @@
 //! Programs that a scenario runs.
 
+use std::fmt::Display;
 use std::fs;
 use std::process::{Child, Command, ExitStatus};
 use std::time::Duration;
@@ -55,6 +56,20 @@ pub(crate) fn run(command: &mut Command) -> String {
     output.stdout
 }
 
+/// The number after `field:` in a file such as `/proc/1/status`.
+pub fn proc_figure(path: &str, field: &str) -> u64 {
+    let text = fs::read_to_string(path).expect("the process runs");
+    let line = text.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
+    line.expect("the field").trim_end_matches("kB").trim().parse().expect("a number")
+}
+
+/// How often the process's threads have gone to sleep, and so woken up.
+pub fn wake_ups(pid: impl Display) -> u64 {
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).expect("the process runs").flatten();
+    let files = threads.map(|thread| format!("{}/status", thread.path().display()));
+    files.map(|file| proc_figure(&file, "voluntary_ctxt_switches")).sum()
+}
+
 /// A running program, killed when dropped.
 #[derive(Debug)]
 pub struct Process {
@@ -102,10 +117,22 @@ impl Process {
 
     /// Its resident memory, in bytes.
     pub fn resident_bytes(&self) -> u64 {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.pid())).expect("it runs");
-        let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).expect("it runs");
-        let kibibytes: u64 = line.trim_end_matches("kB").trim().parse().expect("a size in kB");
-        kibibytes * 1024
+        self.memory("status", "VmRSS")
+    }
+
+    /// The most resident memory that it has had, in bytes.
+    pub fn peak_bytes(&self) -> u64 {
+        self.memory("status", "VmHWM")
+    }
+
+    /// Its memory other than code, in bytes. The pages are counted: the usual figure lags by up to
+    /// 64 of them for each thread.
+    pub fn private_bytes(&self) -> u64 {
+        self.memory("smaps_rollup", "Anonymous")
+    }
+
+    fn memory(&self, file: &str, field: &str) -> u64 {
+        proc_figure(&format!("/proc/{}/{file}", self.pid()), field) << 10
     }
 
     /// How many file descriptors it has open.

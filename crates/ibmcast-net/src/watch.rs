@@ -17,8 +17,13 @@ const RTM_DELMULTICAST: u16 = 57;
 /// What may have changed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Change {
-    /// An interface; true if it is an InfiniBand one.
-    Link(IfIndex, bool),
+    /// An interface.
+    Link {
+        /// Which.
+        index: IfIndex,
+        /// Whether it is an InfiniBand one.
+        infiniband: bool,
+    },
     /// A tc filter or qdisc was deleted from this interface.
     Filters(IfIndex),
     /// This interface's receivers.
@@ -66,7 +71,8 @@ impl Watcher {
         let index = IfIndex(u32::from_ne_bytes([a, b, c, d]));
         Ok(match u16::from_ne_bytes([kind_0, kind_1]) {
             libc::RTM_NEWLINK | libc::RTM_DELLINK => {
-                Change::Link(index, u16::from_ne_bytes([link_0, link_1]) == libc::ARPHRD_INFINIBAND)
+                let infiniband = u16::from_ne_bytes([link_0, link_1]) == libc::ARPHRD_INFINIBAND;
+                Change::Link { index, infiniband }
             }
             libc::RTM_DELQDISC | libc::RTM_DELTFILTER => Change::Filters(index),
             RTM_NEWMULTICAST | RTM_DELMULTICAST => Change::Receivers(index),

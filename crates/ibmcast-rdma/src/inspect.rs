@@ -26,10 +26,9 @@ impl PortName {
         attribute(&adapter.join(format!("ports/{}", self.number)), name)
     }
 
-    /// Whether the port has a link, and whether an SM has made it active.
-    pub fn is_linked_and_active(&self) -> (bool, bool) {
-        let state = self.attribute("state").unwrap_or_default();
-        (!state.ends_with("DOWN"), state.contains("ACTIVE"))
+    /// The port's state as the kernel words it, such as `4: ACTIVE`.
+    pub fn state(&self) -> String {
+        self.attribute("state").unwrap_or_default()
     }
 
     /// The link's rate, from text such as `40 Gb/sec (4X QDR)`.

@@ -4,9 +4,11 @@ mod cli;
 mod commands;
 mod control;
 mod daemon;
+mod examination;
 mod exit;
 mod metrics;
 mod output;
+mod replace;
 mod report;
 mod settings_files;
 

@@ -1,9 +1,7 @@
 //! `ibmcast metrics`
 
-use std::fs::Permissions;
-use std::io::{self, Write};
+use std::io::Write;
 use std::net::SocketAddr;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
@@ -11,6 +9,7 @@ use anyhow::Context;
 use crate::control::Client;
 use crate::exit::Exit;
 use crate::metrics;
+use crate::replace::replace_file;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Arguments {
@@ -36,24 +35,12 @@ pub(crate) fn run(
     let text = metrics::render(status.as_ref().ok())?;
     match &arguments.output {
         Some(path) => {
-            replace(path, &text).with_context(|| format!("cannot write {}", path.display()))?;
+            // The collector runs as another user.
+            replace_file(path, text.as_bytes(), 0o644)
+                .with_context(|| format!("cannot write {}", path.display()))?;
         }
         None => out.write_all(text.as_bytes())?,
     }
     status?;
     Ok(Exit::Fine)
-}
-
-fn replace(path: &Path, text: &str) -> io::Result<()> {
-    // Renaming over /dev/stdout or the like would destroy it.
-    if path.symlink_metadata().is_ok_and(|about| !about.is_file()) {
-        return Err(io::Error::other("it is not a regular file"));
-    }
-    let path = std::path::absolute(path)?;
-    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-    file.write_all(text.as_bytes())?;
-    // The collector runs as another user.
-    file.as_file().set_permissions(Permissions::from_mode(0o644))?;
-    file.persist(path)?;
-    Ok(())
 }

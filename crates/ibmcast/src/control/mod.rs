@@ -1,6 +1,7 @@
 //! The control socket: one request as a line of JSON, then lines of JSON in answer.
 
 mod client;
+mod listener;
 mod server;
 mod snapshot;
 
@@ -10,7 +11,8 @@ use ibmcast_diag::doctor::Report;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use client::Client;
-pub(crate) use server::{Call, Listener};
+pub(crate) use listener::Listener;
+pub(crate) use server::{Call, Server};
 pub(crate) use snapshot::{Snapshot, Snapshots};
 
 use crate::report::Change;

@@ -1,35 +1,27 @@
-//! The daemon's end of the control socket. Anyone may read, only root may change anything, and no
-//! client can take more than a bounded share of time, memory or connections.
+//! Serving one connection. Anyone may read, only root may change anything, and no client can take
+//! more than a bounded share of time or memory.
 
-use std::collections::HashMap;
-use std::fs::{self, DirBuilder, Permissions};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, FileTypeExt, PermissionsExt};
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::Context;
 use ibmcast_core::settings::Settings;
 use ibmcast_core::status::Sender;
 use ibmcast_core::{PinSelector, RuntimePin, Uid};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, BufWriter};
-use tokio::net::{UnixListener, UnixStream};
+use tokio::net::UnixStream;
 use tokio::sync::{broadcast, mpsc, oneshot};
 use tokio::time::timeout;
 
 use super::{Request, Response, Snapshot};
-use crate::commands::doctor::Examiner;
 use crate::daemon::SettingsSource;
+use crate::examination::Examiner;
 use crate::report::Change;
 
-const ROOT: Uid = Uid(0);
+pub(super) const ROOT: Uid = Uid(0);
 const LONGEST_REQUEST: u64 = 4096;
 const REQUEST_PATIENCE: Duration = Duration::from_secs(2);
 const ANSWER_PATIENCE: Duration = Duration::from_secs(10);
-const CONNECTIONS_PER_USER: usize = 8;
-/// Of users other than root together, and of root.
-const CONNECTIONS: usize = 256;
 /// Lines sent before packets get a turn.
 const LINES_AT_A_TIME: usize = 64;
 
@@ -44,103 +36,30 @@ pub(crate) enum Call {
     RemovePins(PinSelector, oneshot::Sender<Response>),
 }
 
-/// The socket's file, which is removed when this is dropped.
+/// What every connection shares.
 #[derive(Debug)]
-pub(crate) struct Listener {
-    path: PathBuf,
-}
-
-#[derive(Debug)]
-struct Server {
+pub(crate) struct Server {
     calls: mpsc::Sender<Call>,
     changes: broadcast::Sender<Change>,
     source: SettingsSource,
     examiner: Examiner,
 }
 
-impl Listener {
-    /// Binds the socket and serves it on the present runtime.
-    pub(crate) fn start(
-        path: &Path,
-        calls: mpsc::Sender<Call>,
-        changes: broadcast::Sender<Change>,
-        source: SettingsSource,
-    ) -> anyhow::Result<Self> {
-        let listener =
-            bind(path).with_context(|| format!("cannot listen on {}", path.display()))?;
-        tokio::spawn(accept(
-            listener,
-            Arc::new(Server { calls, changes, source, examiner: Examiner::default() }),
-        ));
-        Ok(Self { path: path.to_owned() })
-    }
-}
-
-impl Drop for Listener {
-    fn drop(&mut self) {
-        let _ = fs::remove_file(&self.path);
-    }
-}
-
-fn bind(path: &Path) -> anyhow::Result<UnixListener> {
-    if let Some(directory) = path.parent().filter(|directory| !directory.exists()) {
-        DirBuilder::new().recursive(true).mode(0o755).create(directory)?;
-    }
-    if let Ok(existing) = fs::symlink_metadata(path) {
-        anyhow::ensure!(existing.file_type().is_socket(), "that file exists and is not a socket");
-        anyhow::ensure!(
-            std::os::unix::net::UnixStream::connect(path).is_err(),
-            "another daemon is using it"
-        );
-        fs::remove_file(path)?;
-    }
-    let listener = UnixListener::bind(path)?;
-    fs::set_permissions(path, Permissions::from_mode(0o666))?;
-    Ok(listener)
-}
-
-async fn accept(listener: UnixListener, server: Arc<Server>) {
-    // Each connection holds a clone of its user's token.
-    let mut tokens: HashMap<Uid, Arc<()>> = HashMap::new();
-    loop {
-        let Ok((stream, _)) = listener.accept().await else {
-            tokio::time::sleep(Duration::from_millis(100)).await;
-            continue;
-        };
-        let Ok(user) = stream.peer_cred().map(|peer| Uid(peer.uid())) else {
-            continue;
-        };
-        tokens.retain(|_, token| Arc::strong_count(token) > 1);
-        let alike = tokens.iter().filter(|(other, _)| (**other == ROOT) == (user == ROOT));
-        let open: usize = alike.map(|(_, token)| Arc::strong_count(token) - 1).sum();
-        let token = Arc::clone(tokens.entry(user).or_default());
-        let admitted = open < CONNECTIONS
-            && (user == ROOT || Arc::strong_count(&token) <= CONNECTIONS_PER_USER + 1);
-        let server = Arc::clone(&server);
-        tokio::spawn(async move {
-            let mut connection = Connection { stream: BufWriter::new(stream), user };
-            // A client that has gone away or is too slow is simply dropped.
-            let _ = match admitted {
-                true => connection.serve(&server).await,
-                false => {
-                    connection
-                        .finish(&Response::Failed("too many connections to the daemon".into()))
-                        .await
-                }
-            };
-            drop(token);
-        });
-        tokio::task::yield_now().await;
-    }
-}
-
-struct Connection {
+pub(super) struct Connection {
     stream: BufWriter<UnixStream>,
     user: Uid,
 }
 
 impl Connection {
-    async fn serve(&mut self, server: &Server) -> io::Result<()> {
+    pub(super) fn new(stream: UnixStream, user: Uid) -> Self {
+        Self { stream: BufWriter::new(stream), user }
+    }
+
+    pub(super) async fn turn_away(&mut self) -> io::Result<()> {
+        self.finish(&Response::Failed("too many connections to the daemon".into())).await
+    }
+
+    pub(super) async fn serve(&mut self, server: &Server) -> io::Result<()> {
         let mut line = Vec::new();
         let mut reader = BufReader::new((&mut self.stream).take(LONGEST_REQUEST));
         timeout(REQUEST_PATIENCE, reader.read_until(b'\n', &mut line)).await??;
@@ -234,6 +153,14 @@ impl Connection {
 }
 
 impl Server {
+    pub(crate) fn new(
+        calls: mpsc::Sender<Call>,
+        changes: broadcast::Sender<Change>,
+        source: SettingsSource,
+    ) -> Self {
+        Self { calls, changes, source, examiner: Examiner::default() }
+    }
+
     async fn call<T>(&self, call: impl FnOnce(oneshot::Sender<T>) -> Call) -> io::Result<T> {
         let (answer, answered) = oneshot::channel();
         self.calls.send(call(answer)).await.map_err(|_| io::ErrorKind::BrokenPipe)?;

@@ -41,7 +41,7 @@ impl Daemon<'_> {
     }
 
     /// A change of pins is confirmed only once the next daemon would know of it.
-    fn stored(&self, changed: Vec<RuntimePin>) -> Response {
+    fn stored(&mut self, changed: Vec<RuntimePin>) -> Response {
         match self.save() {
             Ok(()) => Response::Pins(changed),
             Err(error) => Response::Failed(format!("{error:#}")),

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use ibmcast_core::{Cause, Event, IfIndex, InterfaceEvent, Link, Notice, Subject};
+use ibmcast_core::{Cause, Event, IfIndex, InterfaceEvent, Link, Notice, Subject, printable};
 use ibmcast_net::Change;
 use ibmcast_proto::Gid;
 use ibmcast_rdma::{HoldEvent, PortEvent};
@@ -27,7 +27,7 @@ impl Daemon<'_> {
         let any = |wanted: &dyn Fn(Change) -> bool| changes.iter().any(|change| wanted(*change));
         let stale = any(&|change| match change {
             Change::Overrun => true,
-            Change::Link(index, infiniband) => infiniband || index == tap,
+            Change::Link { index, infiniband } => infiniband || index == tap,
             Change::Filters(index) => self.network.is_attached(index),
             Change::Receivers(_) | Change::Other => false,
         });
@@ -136,7 +136,7 @@ impl Daemon<'_> {
                 let name = self.links.get(&index).map_or("", |link| &link.name);
                 self.reporter.warn(format!(
                     "{}: the gate's tc filter was deleted; attaching it again",
-                    name.escape_debug()
+                    printable(name)
                 ));
             }
             self.secure_gate(index).await;

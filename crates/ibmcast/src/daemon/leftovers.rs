@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use ibmcast_core::printable;
+
 use super::network::Network;
 use super::saved::SavedFile;
 use crate::report::Reporter;
@@ -9,11 +11,11 @@ use crate::report::Reporter;
 /// Keeps the pins. Fails while a daemon runs, since only one process can have the tap.
 pub(crate) async fn remove_leftovers(socket: &Path, reporter: &Reporter) -> anyhow::Result<()> {
     let mut network = Network::open().await?;
-    let file = SavedFile::beside(socket);
+    let mut file = SavedFile::beside(socket);
     let (saved, qdiscs) = file.load(reporter);
-    network.own_qdiscs.clone_from(&qdiscs);
+    network.own_qdiscs = qdiscs;
     network.detach_all(reporter).await;
-    if network.own_qdiscs != qdiscs {
+    if !file.has(&network.own_qdiscs) {
         file.store(saved, &network.own_qdiscs)?;
     }
     Ok(())
@@ -27,7 +29,7 @@ impl Network {
                 Ok(true) => {}
                 Ok(false) => reporter.info(format!(
                     "{}: an empty clsact qdisc stays, since deleting it would drop packets of this busy interface",
-                    link.name.escape_debug()
+                    printable(&link.name)
                 )),
                 Err(error) => reporter.warn(error),
             }

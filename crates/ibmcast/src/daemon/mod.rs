@@ -6,6 +6,7 @@ mod fabric;
 mod interfaces;
 mod leftovers;
 mod network;
+mod notes;
 mod perform;
 mod readable;
 mod saved;
@@ -19,8 +20,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use ibmcast_core::settings::Settings;
-use ibmcast_core::{Agent, Destination, Event, IfIndex, InterfaceEvent, Link, Packet, Uid};
-use ibmcast_net::Note;
+use ibmcast_core::{Agent, Destination, Event, IfIndex, InterfaceEvent, Link};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
@@ -33,7 +33,7 @@ use saved::SavedFile;
 pub(crate) use source::SettingsSource;
 use supervisor::Supervisor;
 
-use crate::control::{Listener, Snapshots};
+use crate::control::{Listener, Server, Snapshots};
 use crate::report::{Attribution, Reporter};
 
 /// Packets that passed the gate's check just before it went still reach the tap within this time.
@@ -80,9 +80,10 @@ async fn serve(
     let mut hangup = signal(SignalKind::hangup())?;
     let mut network = Network::open().await?;
     let (caller, mut calls) = mpsc::channel(CALL_BACKLOG);
-    let _listener = Listener::start(socket, caller.clone(), reporter.changes(), source.clone())?;
+    let server = Server::new(caller.clone(), reporter.changes(), source.clone());
+    let _listener = Listener::start(socket, server)?;
     reporter.info(concat!("ibmcast ", env!("CARGO_PKG_VERSION"), " has started"));
-    let saved = SavedFile::beside(socket);
+    let mut saved = SavedFile::beside(socket);
     let (inherited, own_qdiscs) = saved.load(reporter);
     network.own_qdiscs = own_qdiscs;
     let mut daemon = Daemon {
@@ -136,7 +137,9 @@ async fn serve(
         exit_at =
             daemon.agent.has_stopped().then(|| exit_at.unwrap_or(Instant::now() + STRAGGLERS));
     }
-    daemon.detach_all().await;
+    // This also removes what a killed daemon left on interfaces that this one does not manage.
+    daemon.network.detach_all(reporter).await;
+    daemon.save_if(false);
     Ok(())
 }
 
@@ -173,57 +176,6 @@ impl Daemon<'_> {
             for (index, destination) in taken {
                 self.tell_about(index, InterfaceEvent::LeadTaken(destination));
             }
-        }
-    }
-
-    async fn on_network(&mut self, input: network::Input) {
-        match input {
-            network::Input::Notes { notes, more } => {
-                self.on_notes(notes);
-                if more {
-                    // Without this, a flood would keep every other descriptor from being polled.
-                    tokio::task::yield_now().await;
-                }
-            }
-            network::Input::ReceiversChanged => self.read_receivers(),
-            network::Input::Changes(changes) => self.on_changes(&changes).await,
-        }
-    }
-
-    fn on_notes(&mut self, notes: Vec<Note>) {
-        if notes.iter().any(|note| matches!(note, Note::Report(..))) {
-            self.read_receivers();
-        }
-        for note in notes {
-            match note {
-                Note::Diverted(index, destination, packet) => {
-                    self.attribute(index, destination, &packet);
-                    self.tell_about(index, InterfaceEvent::Diverted(destination, packet));
-                }
-                Note::Observed(index, destination, packet) => {
-                    self.attribute(index, destination, &packet);
-                    self.tell_about(index, InterfaceEvent::Observed(destination, packet.sender));
-                }
-                Note::Report(index, left) => {
-                    for address in left {
-                        self.tell_about(index, InterfaceEvent::ReceiverLeft(address));
-                    }
-                }
-                Note::Stalled => self
-                    .reporter
-                    .warn("the daemon was held up, so the gate let packets go to the kernel"),
-                Note::Stray => {}
-            }
-        }
-    }
-
-    /// Notes who started a flow.
-    fn attribute(&mut self, index: IfIndex, destination: Destination, packet: &Packet) {
-        if packet.first && packet.sender != Uid::KERNEL {
-            let cgroup = self.network.gate.read(index, destination).cgroup;
-            let attribution = Arc::new(Attribution::new(packet, cgroup));
-            self.reporter.identify(Arc::clone(&attribution));
-            self.senders.insert((index, destination), attribution);
         }
     }
 }

@@ -34,32 +34,19 @@ impl Daemon<'_> {
                 }
             }
         }
-        if unsaved {
-            self.save_or_warn();
-        }
+        self.save_if(unsaved);
     }
 
-    pub(super) fn save(&self) -> anyhow::Result<()> {
+    pub(super) fn save(&mut self) -> anyhow::Result<()> {
         self.saved.store(self.agent.saved(), &self.network.own_qdiscs)
     }
 
-    fn save_or_warn(&self) {
-        if let Err(error) = self.save() {
+    /// Saves if the core `asks` for it, or if other qdiscs are ours than the next daemon would think.
+    pub(super) fn save_if(&mut self, asks: bool) {
+        if (asks || !self.saved.has(&self.network.own_qdiscs))
+            && let Err(error) = self.save()
+        {
             self.reporter.warn(format!("{error:#}"));
-        }
-    }
-
-    /// Removes every gate, and what a killed daemon left on interfaces that this one does not manage.
-    pub(super) async fn detach_all(&mut self) {
-        let qdiscs = self.network.own_qdiscs.len();
-        self.network.detach_all(self.reporter).await;
-        self.note_qdiscs(qdiscs);
-    }
-
-    /// The next daemon must know which qdiscs are ours, if their number is not what it was `before`.
-    fn note_qdiscs(&self, before: usize) {
-        if self.network.own_qdiscs.len() != before {
-            self.save_or_warn();
         }
     }
 
@@ -107,10 +94,7 @@ impl Daemon<'_> {
     async fn set_gate_mode(&mut self, index: IfIndex, mode: GateMode) -> Result<(), Error> {
         self.network.gate.set_mode(index, mode)?;
         if mode == GateMode::Absent {
-            let qdiscs = self.network.own_qdiscs.len();
-            self.network.detach(index).await?;
-            self.note_qdiscs(qdiscs);
-            return Ok(());
+            return self.network.detach(index).await.map(drop);
         }
         self.secure_gate(index).await;
         // Receivers that came while there was no gate sent their reports unseen.
@@ -120,12 +104,10 @@ impl Daemon<'_> {
 
     /// Makes sure that the interface has a gate that works, or tells the core that it cannot.
     pub(super) async fn secure_gate(&mut self, index: IfIndex) {
-        let qdiscs = self.network.own_qdiscs.len();
         if let Some(link) = self.links.get(&index)
             && let Err(error) = self.network.attach(link).await
         {
             self.tell_about(index, InterfaceEvent::GateFailed(error.to_string()));
         }
-        self.note_qdiscs(qdiscs);
     }
 }

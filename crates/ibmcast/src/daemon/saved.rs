@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use ibmcast_core::{IfIndex, Saved};
 use serde::{Deserialize, Serialize};
 
+use crate::replace::replace_file;
 use crate::report::Reporter;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -26,21 +27,32 @@ struct Contents {
 pub(super) struct SavedFile {
     path: PathBuf,
     boot_id: String,
+    /// Those last read or written. A write that failed counts, or it would be tried at every turn.
+    qdiscs: BTreeSet<IfIndex>,
 }
 
 impl SavedFile {
     pub(super) fn beside(socket: &Path) -> Self {
         let boot_id = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
-        Self { path: socket.with_extension("state.json"), boot_id: boot_id.trim().to_owned() }
+        Self::in_boot(socket.with_extension("state.json"), boot_id.trim())
+    }
+
+    fn in_boot(path: PathBuf, boot_id: &str) -> Self {
+        Self { path, boot_id: boot_id.to_owned(), qdiscs: BTreeSet::new() }
+    }
+
+    pub(super) fn has(&self, qdiscs: &BTreeSet<IfIndex>) -> bool {
+        self.qdiscs == *qdiscs
     }
 
     /// A file that cannot be read is set aside rather than overwritten, and must not stop the daemon.
-    pub(super) fn load(&self, reporter: &Reporter) -> (Saved, BTreeSet<IfIndex>) {
+    pub(super) fn load(&mut self, reporter: &Reporter) -> (Saved, BTreeSet<IfIndex>) {
         let contents =
             fs::read(&self.path).and_then(|bytes| Ok(serde_json::from_slice::<Contents>(&bytes)?));
         match contents {
             Ok(contents) if contents.boot_id == self.boot_id => {
-                return (contents.saved, contents.qdiscs.into_iter().map(IfIndex).collect());
+                self.qdiscs = contents.qdiscs.into_iter().map(IfIndex).collect();
+                return (contents.saved, self.qdiscs.clone());
             }
             Ok(_) => {}
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
@@ -56,19 +68,11 @@ impl SavedFile {
         Default::default()
     }
 
-    pub(super) fn store(&self, saved: Saved, qdiscs: &BTreeSet<IfIndex>) -> anyhow::Result<()> {
-        let write = || {
-            let directory = self.path.parent().filter(|parent| !parent.as_os_str().is_empty());
-            let mut file = tempfile::NamedTempFile::new_in(directory.unwrap_or(Path::new(".")))?;
-            file.write_all(&serde_json::to_vec(&Contents {
-                boot_id: self.boot_id.clone(),
-                qdiscs: qdiscs.iter().map(|index| index.0).collect(),
-                saved,
-            })?)?;
-            file.persist(&self.path)?;
-            io::Result::Ok(())
-        };
-        write().with_context(|| {
+    pub(super) fn store(&mut self, saved: Saved, qdiscs: &BTreeSet<IfIndex>) -> anyhow::Result<()> {
+        self.qdiscs.clone_from(qdiscs);
+        let qdiscs = qdiscs.iter().map(|index| index.0).collect();
+        let text = serde_json::to_vec(&Contents { boot_id: self.boot_id.clone(), qdiscs, saved })?;
+        replace_file(&self.path, &text, 0o600).with_context(|| {
             format!("cannot write {}, so pins will not outlast a restart", self.path.display())
         })
     }
@@ -86,7 +90,7 @@ mod tests {
         let directory = tempfile::tempdir().unwrap();
         let path = directory.path().join("control.state.json");
         fs::write(&path, FIRST_FORMAT).unwrap();
-        let in_boot = |id: &str| SavedFile { path: path.clone(), boot_id: id.into() };
+        let in_boot = |id: &str| SavedFile::in_boot(path.clone(), id);
         let reporter = Reporter::start().unwrap();
 
         assert_eq!(in_boot("other").load(&reporter), Default::default());
@@ -99,7 +103,7 @@ mod tests {
     #[test]
     fn a_damaged_file_is_set_aside() {
         let directory = tempfile::tempdir().unwrap();
-        let file = SavedFile::beside(&directory.path().join("control.sock"));
+        let mut file = SavedFile::beside(&directory.path().join("control.sock"));
         fs::write(&file.path, &FIRST_FORMAT[..40]).unwrap();
 
         assert_eq!(file.load(&Reporter::start().unwrap()), Default::default());

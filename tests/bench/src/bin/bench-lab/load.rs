@@ -1,7 +1,5 @@
 //! What the SM and the node have to do.
 
-use std::fs;
-
 use ibmcast_bench::*;
 use ibmcast_lab::*;
 
@@ -128,21 +126,10 @@ pub(crate) fn idle() {
     let _flows: Vec<_> =
         (0..10).map(|_| lab.host(WITH_AGENT).send(&fresh_group()).flow(secs(2))).collect();
     sleep(secs(120));
-    let wake_ups = || -> f64 {
-        let threads =
-            fs::read_dir(format!("/proc/{}/task", agent.pid())).expect("the agent runs").flatten();
-        let counts = threads.filter_map(|thread| {
-            let status = fs::read_to_string(thread.path().join("status")).ok()?;
-            status.lines().find_map(|line| {
-                line.strip_prefix("voluntary_ctxt_switches:")?.trim().parse::<f64>().ok()
-            })
-        });
-        counts.sum()
-    };
     let per_minute = Samples::of(TRIALS, |_| {
-        let before = wake_ups();
+        let before = wake_ups(agent.pid());
         sleep(secs(600));
-        (wake_ups() - before) / 10.0
+        (wake_ups(agent.pid()) - before) as f64 / 10.0
     });
     figure("wake-ups a minute", per_minute);
     figure("resident MiB", Samples(vec![agent.resident_bytes() as f64 / f64::from(1 << 20)]));

@@ -1,28 +1,30 @@
 //! Takes a snapshot of this node. It only reads, and sends the SA nothing but questions.
 
+mod on_request;
+
 use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::Duration;
 use std::{fs, io, thread};
 
-use ibmcast_core::Link;
 use ibmcast_core::cause::NodeCause;
 use ibmcast_core::settings::Settings;
-use ibmcast_diag::doctor::{Answers, Interface, LinkState, Port, Snapshot};
+use ibmcast_core::{Link, printable};
+use ibmcast_diag::doctor::{Answers, Interface, LinkState, Port, Report, Snapshot, diagnose};
 use ibmcast_net::{GroupLists, Netlink};
 use ibmcast_proto::{Gid, Request};
 use ibmcast_rdma::{Error, Holds, PortName, PortWatcher, SaClient};
 
-/// For each of the two rounds of questions. With the rest, a silent SA and a hung daemon together
-/// stay under ten seconds.
+pub(crate) use on_request::Examiner;
+
+/// For each of the two rounds of questions.
 const SA_PATIENCE: Duration = Duration::from_millis(2500);
-pub(super) const DAEMON_PATIENCE: Duration = Duration::from_secs(2);
 /// A join that was on its way at the first round is over by the second.
 const JOIN_TIME: Duration = Duration::from_millis(300);
 
 /// The SA is asked only from the ports of the interface or bond named `only`, if one is.
-pub(super) fn examine(settings: &Settings, only: Option<&str>) -> anyhow::Result<Snapshot> {
+pub(crate) fn examine(settings: &Settings, only: Option<&str>) -> anyhow::Result<Snapshot> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let links = runtime.block_on(async { Netlink::connect()?.ipoib_links().await })?;
     let lists = GroupLists::read();
@@ -69,6 +71,11 @@ pub(super) fn examine(settings: &Settings, only: Option<&str>) -> anyhow::Result
         interface.ip_groups.retain(|&address| lists.ip.contains(&(index, address)));
     }
     Ok(snapshot)
+}
+
+pub(crate) fn judge(snapshot: &Snapshot, only: Option<&str>) -> Result<Report, String> {
+    diagnose(snapshot, only)
+        .ok_or_else(|| format!("{} is not an IPoIB interface", printable(only.unwrap_or_default())))
 }
 
 fn why_no_interface() -> NodeCause {
@@ -138,10 +145,10 @@ fn port(name: &PortName, interfaces: Vec<Interface>) -> Port {
         software: closed
             .map(|path| NodeCause::DeviceForRootOnly(path.display().to_string()))
             .collect(),
-        state: match name.is_linked_and_active() {
-            (_, true) => LinkState::Active,
-            (true, false) => LinkState::Waiting,
-            (false, false) => LinkState::Down,
+        state: match name.state().as_str() {
+            state if state.contains("ACTIVE") => LinkState::Active,
+            state if state.ends_with("DOWN") => LinkState::Down,
+            _ => LinkState::Waiting,
         },
         rate: name.rate(),
         mtu: None,

@@ -28,7 +28,7 @@ impl Examiner {
                 match latest.take().filter(|(taken, _)| taken.elapsed() < SHELF_LIFE) {
                     Some(fresh) => latest.insert(fresh),
                     None => {
-                        let snapshot = examine::examine(&source.load()?, None)?;
+                        let snapshot = examine(&source.load()?, None)?;
                         latest.insert((Instant::now(), snapshot))
                     }
                 };

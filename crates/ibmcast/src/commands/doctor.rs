@@ -1,22 +1,22 @@
 //! `ibmcast doctor`
 
-mod examine;
-mod on_request;
-
 use std::io::{self, Write};
 use std::path::Path;
+use std::time::Duration;
 
+use ibmcast_core::Severity;
 use ibmcast_core::settings::InterfaceName;
-use ibmcast_core::{Severity, printable};
-use ibmcast_diag::doctor::{Report, Snapshot, diagnose};
-
-pub(crate) use on_request::Examiner;
+use ibmcast_diag::doctor::Report;
 
 use super::findings::{Level, Page, counted};
 use crate::control::{Client, Request, Response};
+use crate::examination::{examine, judge};
 use crate::exit::Exit;
 use crate::output::{cell, write_json};
 use crate::settings_files;
+
+/// With the waits for a silent SA, a hung daemon still keeps the command under ten seconds.
+const DAEMON_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Arguments {
@@ -42,7 +42,7 @@ pub(crate) fn run(
 ) -> anyhow::Result<Exit> {
     let (mut report, otherwise) =
         report(arguments.interface.as_ref().map(InterfaceName::as_str), socket, settings)?;
-    if let Ok(status) = Client::status_within(socket, examine::DAEMON_PATIENCE) {
+    if let Ok(status) = Client::status_within(socket, DAEMON_PATIENCE) {
         report.add_status(&status);
     }
     if arguments.json {
@@ -50,15 +50,11 @@ pub(crate) fn run(
     } else {
         write_text(&report, arguments.verbose, &mut Page::new(out))
     }?;
-    Ok(
-        match arguments
-            .fail_on
-            .judge(report.findings.iter().map(|finding| finding.explanation.severity))
-        {
-            Exit::Fine => otherwise,
-            problem => problem,
-        },
-    )
+    let severities = report.findings.iter().map(|finding| finding.explanation.severity);
+    Ok(match arguments.fail_on.judge(severities) {
+        Exit::Fine => otherwise,
+        problem => problem,
+    })
 }
 
 /// Only root may ask the SA, so anyone else asks the daemon. If there is none, the report covers
@@ -79,14 +75,9 @@ pub(super) fn report(
             Err(failure) => return Err(failure.into()),
         }
     }
-    let snapshot = examine::examine(&settings_files::load(settings, &[])?, only)
+    let snapshot = examine(&settings_files::load(settings, &[])?, only)
         .map_err(|error| Exit::Problem.because(error))?;
     Ok((judge(&snapshot, only).map_err(anyhow::Error::msg)?, exit))
-}
-
-fn judge(snapshot: &Snapshot, only: Option<&str>) -> Result<Report, String> {
-    diagnose(snapshot, only)
-        .ok_or_else(|| format!("{} is not an IPoIB interface", printable(only.unwrap_or_default())))
 }
 
 fn write_text(report: &Report, verbose: bool, page: &mut Page<'_>) -> io::Result<()> {
