@@ -19,9 +19,11 @@ use crate::{Cause, InterfaceAction, Subject};
 /// How long the SA's list of abilities is waited for.
 const SURVEY_PATIENCE: Duration = Duration::from_millis(250);
 const FIRST_BIND_RETRY: Duration = Duration::from_millis(20);
+const PROMPT_BIND_RETRY: Duration = Duration::from_millis(200);
 const LONGEST_BIND_RETRY: Duration = Duration::from_secs(2);
-/// The driver takes a second to rejoin after a new SM, so earlier failures are no news.
-const QUIET_BIND_FAILURES: u32 = 8;
+/// After a new SM the driver may need a second and a third try to rejoin, 2 and 4 s apart, and
+/// nothing says when it has. For that long, failures are no news and are retried promptly.
+const QUIET_BIND_FAILURES: u32 = 40;
 const FIRST_BROADCAST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_BROADCAST_RETRY: Duration = Duration::from_secs(30);
 
@@ -169,9 +171,10 @@ impl Interface {
             return;
         };
         if let Err(reason) = outcome {
-            if self.attach_retry.failures() >= QUIET_BIND_FAILURES {
-                self.set_obstacle(Cause::CannotHold(reason), cx);
+            if self.attach_retry.failures() < QUIET_BIND_FAILURES {
+                return self.retry_attach(FIRST_BIND_RETRY, PROMPT_BIND_RETRY, cx);
             }
+            self.set_obstacle(Cause::CannotHold(reason), cx);
             return self.retry_attach(FIRST_BIND_RETRY, LONGEST_BIND_RETRY, cx);
         }
         self.standing = Standing::Ready(attributes);
