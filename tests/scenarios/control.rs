@@ -99,23 +99,13 @@ fn a_sender_that_is_gone_keeps_its_unit_and_its_name_stays_text() {
 fn watch_streams_each_decision() {
     let lab = Lab::start();
     let agent = lab.host(1).agent(JOIN_EXISTING);
-    let file = lab.host(1).directory().join("watched");
-    let _watch = Process::spawn(
-        agent.command(&["watch", "--json"]).stdout(std::fs::File::create(&file).unwrap()),
-    );
-    sleep(secs(1));
+    let watch = Watch::start(&lab, &agent, &[]);
 
     let _flow = lab.host(1).send(NTP).flow(millis(100));
     lab.host(2).listen(NTP).wait_for(1, secs(6));
 
-    sleep(millis(100));
-    let changes = std::fs::read_to_string(&file).unwrap();
-    let changes = changes.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-    let codes: Vec<_> = changes
-        .filter(|change| change["group"] == NTP)
-        .map(|change| change["code"].clone())
-        .collect();
-    assert_eq!(codes, ["no-listener", "joined-existing"]);
+    assert_eq!(watch.codes("group", NTP), ["no-listener", "joined-existing"]);
+    assert_eq!(agent.cli(&["watch", "ib9"]).code, Some(2));
 }
 
 #[test]

@@ -76,12 +76,12 @@ fn an_active_backup_bond_through_a_failover() {
     host.add_addresses("bond0", 0);
     ["ib1", "ib4", "bond0"].iter().for_each(|interface| host.wait_for_carrier(interface));
     host.ip("link set bond0 type bond active_slave ib1");
-    let _agent =
+    let agent =
         host.agent(&format!("[interface.bond0]\n{JOIN_EXISTING}{}", pin("bond0", NTP, "sendonly")));
     assert_managed(&lab, "bond0", "ib2", "239.70.0.1");
     let receiver = lab.host(2).listen(GROUP);
     let _flows = [GROUP, "239.70.0.9"].map(|group| host.send(group).on("bond0").flow(millis(10)));
-    sleep(secs(1));
+    let watch = Watch::start(&lab, &agent, &["bond0"]);
 
     lab.fabric.unplug(1);
     sleep(secs(3));
@@ -91,6 +91,8 @@ fn an_active_backup_bond_through_a_failover() {
     assert_managed(&lab, "bond0", "ib2", "239.70.0.2");
     assert_eq!(lab.sa.members(mgid(NTP)), [(4, SENDONLY_FULL)]);
     assert_eq!(lab.sa.group(mgid("239.70.0.9")), None);
+    assert_eq!(watch.codes("place", "simib1/1"), ["port-down"]);
+    assert_eq!(watch.codes("group", "239.70.0.2"), ["joined-existing"]);
 }
 
 #[test]

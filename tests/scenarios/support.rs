@@ -1,5 +1,7 @@
 //! What many scenarios share.
 
+use std::fs::File;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use ibmcast_lab::*;
@@ -114,4 +116,28 @@ pub(crate) fn assert_in_force(lab: &Lab, number: u8) {
     lab.host(1).send(&heard).burst(500);
     assert_whole(&receiver, 500);
     assert_eq!(lab.sa.group(mgid(&unheard)), None);
+}
+
+/// A running `watch --json` on host 1.
+pub(crate) struct Watch {
+    _process: Process,
+    file: PathBuf,
+}
+
+impl Watch {
+    pub(crate) fn start(lab: &Lab, agent: &Agent, arguments: &[&str]) -> Self {
+        let file = lab.host(1).directory().join("watched");
+        let mut command = agent.command(&["watch", "--json"]);
+        let process = Process::spawn(command.args(arguments).stdout(File::create(&file).unwrap()));
+        sleep(secs(1));
+        Self { _process: process, file }
+    }
+
+    /// The codes of the changes so far that have this value for the key.
+    pub(crate) fn codes(&self, key: &str, value: &str) -> Vec<Value> {
+        sleep(millis(100));
+        let text = std::fs::read_to_string(&self.file).unwrap();
+        let changes = text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        changes.filter(|change| change[key] == value).map(|change| change["code"].clone()).collect()
+    }
 }

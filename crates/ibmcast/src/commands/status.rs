@@ -33,27 +33,29 @@ pub(crate) fn run(
     socket: &Path,
     out: &mut dyn Write,
 ) -> anyhow::Result<Exit> {
-    let mut status = Client::status(socket)?;
-    if let Some(name) = arguments.interface.as_ref().map(InterfaceName::as_str) {
-        status
-            .interfaces
-            .retain(|interface| interface.name == name || interface.bond.as_deref() == Some(name));
-        status.unmanaged.retain(|interface| interface.name == name);
-        status
-            .ports
-            .retain(|port| status.interfaces.iter().any(|interface| interface.port == port.name));
-        anyhow::ensure!(
-            !status.interfaces.is_empty() || !status.unmanaged.is_empty(),
-            "{} is not an IPoIB interface",
-            printable(name)
-        );
-    }
+    let status = status_of(arguments.interface.as_ref(), socket)?;
     if arguments.json {
         write_json(&status, out)?;
     } else {
         write_text(&status, out)?;
     }
     Ok(Exit::Fine)
+}
+
+/// The daemon's status, cut down to the interface or the bond's slaves if one is named.
+pub(super) fn status_of(name: Option<&InterfaceName>, socket: &Path) -> anyhow::Result<Status> {
+    let mut status = Client::status(socket)?;
+    let Some(name) = name.map(InterfaceName::as_str) else {
+        return Ok(status);
+    };
+    let Status { interfaces, unmanaged, ports, .. } = &mut status;
+    interfaces
+        .retain(|interface| interface.name == name || interface.bond.as_deref() == Some(name));
+    unmanaged.retain(|interface| interface.name == name);
+    ports.retain(|port| interfaces.iter().any(|interface| interface.port == port.name));
+    let found = !interfaces.is_empty() || !unmanaged.is_empty();
+    anyhow::ensure!(found, "{} is not an IPoIB interface", printable(name));
+    Ok(status)
 }
 
 fn write_text(status: &Status, out: &mut dyn Write) -> io::Result<()> {

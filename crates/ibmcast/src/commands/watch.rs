@@ -5,12 +5,13 @@ use std::path::Path;
 
 use ibmcast_core::settings::InterfaceName;
 
+use super::status::status_of;
 use crate::control::{Client, Request, Response};
 use crate::exit::Exit;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Arguments {
-    /// Only this interface
+    /// Only this interface, or this bond's slaves, and their ports
     #[arg(value_name = "IFACE")]
     interface: Option<InterfaceName>,
     /// Print one JSON object to a line
@@ -24,8 +25,8 @@ pub(crate) fn run(
     out: &mut dyn Write,
 ) -> anyhow::Result<Exit> {
     let mut client = Client::send(socket, &Request::Watch, None)?;
-    let wanted =
-        |place: &str| arguments.interface.as_ref().is_none_or(|name| name.as_str() == place);
+    let places = arguments.interface.as_ref().map(|name| places_of(name, socket)).transpose()?;
+    let wanted = |place: &String| places.as_ref().is_none_or(|places| places.contains(place));
     loop {
         match client.receive()? {
             Response::Change(change) if !wanted(&change.place) => {}
@@ -41,4 +42,10 @@ pub(crate) fn run(
         }
         out.flush()?;
     }
+}
+
+fn places_of(name: &InterfaceName, socket: &Path) -> anyhow::Result<Vec<String>> {
+    let slaves = status_of(Some(name), socket)?.interfaces.into_iter();
+    let places = slaves.flat_map(|interface| [interface.name, interface.port]);
+    Ok(places.chain([name.as_str().to_owned()]).collect())
 }

@@ -39,8 +39,8 @@ impl Client {
         };
         connect().map_err(|error| {
             let path = printable(&socket.to_string_lossy());
-            Exit::NoDaemon
-                .because(format!("no daemon at {path}: {error}; start one with `ibmcast run`"))
+            let advice = "start one with `systemctl start ibmcast` or `ibmcast run`";
+            Exit::NoDaemon.because(format!("no daemon at {path}: {error}; {advice}"))
         })
     }
 
