@@ -149,15 +149,18 @@ fn flows_resume_after_an_sm_restart_as_soon_as_with_the_kernel_alone() {
     lab.sm.restart();
     sleep(secs(30));
 
-    // When a driver gets its broadcast group back varies with the SM and the kernel's tick. From
-    // then on, the kernel alone (host 3) sends the flow's next datagram, and so must the others.
+    // When a driver gets its broadcast group back varies with the SM and the kernel's tick, and on
+    // 6.12 by a whole retry. From then on, the kernel alone (host 3) sends the flow's next datagram,
+    // and so must the others.
+    let rejoin = |host| {
+        lab.wire().of(host).since(since).about(broadcast_mgid(0xffff)).messages(Method::Set)[0].time
+    };
     for ((host, group), receiver) in senders.into_iter().zip(&receivers) {
-        let joins =
-            lab.wire().of(host).since(since).about(broadcast_mgid(0xffff)).messages(Method::Set);
-        let rejoined = joins[0].time;
+        let rejoined = rejoin(host);
+        let outage = rejoined.max(rejoin(4)) - since;
         let resumed = lab.wire().of(host).since(rejoined).about(mgid(group)).packets()[0].time;
         assert!(resumed - rejoined < 2 * gap, "host {host}: {:?}", resumed - rejoined);
-        assert!(receiver.take_tally().longest_gap < millis(100), "host {host}");
+        assert!(receiver.take_tally().longest_gap < outage + 3 * gap, "host {host}");
         receiver.wait_for(10, secs(1));
     }
     assert_eq!(entry(&agents[0], "239.8.0.1")["held"], "sendonly");

@@ -13,6 +13,9 @@ use super::{Daemon, fabric};
 const RETRY: Duration = Duration::from_secs(5);
 /// After a port event the driver may change its P_Key or address, and does not announce that either.
 const AFTER_PORT_EVENT: Duration = Duration::from_millis(300);
+/// At a reset the driver's rejoin races the kernel's lookup of the new SM, and if it wins, it fails
+/// and waits 2 s. Our wake-up may have taken the lookup's processor, so we give that back at once.
+const KERNEL_FIRST: Duration = Duration::from_millis(3);
 
 /// An interface whose adapter cannot be used.
 #[derive(Debug, PartialEq, Eq)]
@@ -53,6 +56,9 @@ impl Daemon<'_> {
             }
             fabric::Input::Port(port, event @ (PortEvent::Reset | PortEvent::Changed)) => {
                 let reset = event == PortEvent::Reset;
+                if reset {
+                    std::thread::sleep(KERNEL_FIRST);
+                }
                 match self.fabric.refresh(port, reset) {
                     Ok(state) => self.tell(Event::Port { port, state, reset }),
                     Err(_) => self.drop_port(port).await,

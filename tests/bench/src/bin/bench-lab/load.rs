@@ -119,6 +119,31 @@ pub(crate) fn sm_restart() {
     }
 }
 
+pub(crate) fn late_rejoins() {
+    const RESTARTS: u64 = 300;
+    heading("Of 300 SM restarts, those after which the driver needs a second try", "kernel alone");
+    let [alone, ours] = [false, true].map(|with_agent| {
+        let lab = Lab::start();
+        let _agent = with_agent.then(|| lab.host(WITH_AGENT).agent(&pins([fresh_group()])));
+        let group = fresh_group();
+        let _flows =
+            [WITH_AGENT, LISTENER, ALONE].map(|host| lab.host(host).send(&group).flow(millis(50)));
+        let restart = |round| {
+            // The restarts must not all fall alike between the kernel's ticks.
+            sleep(millis(round * 7 % 100));
+            let since = now();
+            lab.sm.restart();
+            sleep(secs(4));
+            since
+        };
+        let restarts: Vec<_> = (0..RESTARTS).map(restart).collect();
+        let joins = lab.wire().of(WITH_AGENT).about(broadcast_mgid(0xffff)).messages(Method::Set);
+        let prompt = |since| joins.iter().any(|join| (since..since + secs(1)).contains(&join.time));
+        Samples(vec![restarts.into_iter().filter(|since| !prompt(*since)).count() as f64])
+    });
+    compare("late rejoins", &alone, &ours);
+}
+
 pub(crate) fn idle() {
     heading("Idle, with 10 open flows and 100 pins", "");
     let lab = Lab::start();

@@ -11,6 +11,7 @@ fn main() {
         ("periodic", load::slow_sender),
         ("pins", load::many_pins),
         ("restart", load::sm_restart),
+        ("rejoins", load::late_rejoins),
         ("idle", load::idle),
     ]);
 }
