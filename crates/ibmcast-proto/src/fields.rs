@@ -156,11 +156,6 @@ pub enum JoinState {
 }
 
 impl JoinState {
-    /// JoinState 1.
-    pub const FULL: Self = Self::Full;
-    /// JoinState 8.
-    pub const SEND_ONLY: Self = Self::SendOnly;
-
     /// The bit as on the wire.
     pub const fn bits(self) -> u8 {
         match self {

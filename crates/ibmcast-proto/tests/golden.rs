@@ -50,7 +50,7 @@ fn join(mlid: Option<Mlid>) -> Request {
     Request::Join {
         mgid: ntp(),
         pkey: PKey(0x7fff),
-        state: JoinState::SEND_ONLY,
+        state: JoinState::SendOnly,
         attributes: GroupAttributes::IPOIB_DEFAULT,
         mlid,
     }
@@ -113,7 +113,7 @@ fn the_refusal_behind_err_1b11() {
 
 #[test]
 fn leave_as_a_sender() {
-    let request = Request::Leave { mgid: ntp(), state: JoinState::SEND_ONLY };
+    let request = Request::Leave { mgid: ntp(), state: JoinState::SendOnly };
     assert_encodes(
         request,
         "01030215 00000000 00000000 00000001 00380000 00000000 00000000 00000000

@@ -38,7 +38,7 @@ fn join(record: GroupRecord) -> Request {
     Request::Join {
         mgid: record.mgid,
         pkey: record.pkey.base(),
-        state: JoinState::FULL,
+        state: JoinState::Full,
         attributes: record.attributes,
         mlid: Some(record.mlid),
     }
@@ -89,7 +89,7 @@ proptest! {
         let (mgid, lid) = (record.mgid, Lid(1));
         for request in [
             join(record), Request::Group(mgid), Request::Membership(mgid), Request::Memberships,
-            Request::Leave { mgid, state: JoinState::FULL }, Request::Capabilities,
+            Request::Leave { mgid, state: JoinState::Full }, Request::Capabilities,
             Request::LinkFrom(lid), Request::Switch(lid),
         ] {
             let mut mad = echo(request, 1);

@@ -3,7 +3,7 @@
 use ibmcast_proto::{Difference, Mgid, PKey, Rate};
 
 use super::Severity::{Advice, Outage, Warning};
-use super::words::{contrast, partition_header, partition_name};
+use super::words::{contrast, further_flags, partition_header, partition_name};
 use crate::status::Explanation;
 
 const REJECTED: &str = "so OpenSM rejects the whole file, and makes every port a full member of the default partition alone";
@@ -127,7 +127,7 @@ impl Lint {
                 .fixed_by("write `, ipoib` before the colon, and leave out scope="),
             Self::Unjoinable(mgid, differences) => Outage
                 .says("unjoinable", format!("Linux cannot join {mgid}, since it differs from the broadcast group: {}", contrast(differences)))
-                .fixed_by(format!("end its line with `{}`", differences.iter().filter_map(|d| Some(format!(", {}", d.partitions_flag.as_ref()?))).collect::<String>())),
+                .fixed_by(format!("end its line with `{}`", further_flags(differences))),
             Self::Redefined(mgid, differences) => Warning
                 .says("redefined", format!("{mgid} keeps the values of its first definition: {}", contrast(differences)))
                 .fixed_by("give both definitions the same flags"),

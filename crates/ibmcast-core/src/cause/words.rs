@@ -70,6 +70,12 @@ pub fn partition_header(pkey: PKey) -> String {
     }
 }
 
+/// The partitions.conf flags that give the configured values, each after a comma.
+pub fn further_flags(differences: &[Difference]) -> String {
+    let flags = differences.iter().filter_map(|difference| difference.partitions_flag.as_ref());
+    flags.map(|flag| format!(", {flag}")).collect()
+}
+
 /// `sl is 0, not 3; ...`
 pub(super) fn contrast(differences: &[Difference]) -> String {
     let each =

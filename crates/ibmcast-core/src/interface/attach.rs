@@ -134,7 +134,7 @@ impl Interface {
             (Request::Group(mgid), Reply::Refused(SaStatus::NO_RECORDS)) if may_create => {
                 // The full bit is the one that the driver is about to take, and will give back.
                 let attributes = self.settings.attributes.over(GroupAttributes::IPOIB_DEFAULT);
-                let (pkey, state) = (mgid.pkey(), JoinState::FULL);
+                let (pkey, state) = (mgid.pkey(), JoinState::Full);
                 let join = Request::Join { mgid, pkey, state, attributes, mlid: None };
                 return self.ask_about_broadcast(join, cx);
             }

@@ -181,7 +181,7 @@ impl Interface {
                 None
             }
             Some(Hold { means, stage: Stage::Held { .. } }) if !leaving => Some(means.join_state()),
-            None if group.receiver && !self.may_use_rdma_cm() => Some(JoinState::FULL),
+            None if group.receiver && !self.may_use_rdma_cm() => Some(JoinState::Full),
             _ => None,
         };
         let mlid = self.groups.get(&mgid).and_then(|group| group.mlid);

@@ -23,7 +23,7 @@ impl Means {
     pub(super) fn join_state(self) -> JoinState {
         match self {
             Self::Counted(state) | Self::Direct(state) => state,
-            Self::Listed => JoinState::FULL,
+            Self::Listed => JoinState::Full,
         }
     }
 }

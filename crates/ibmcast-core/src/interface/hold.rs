@@ -27,9 +27,9 @@ impl Interface {
         if !mgid.is_ipoib() {
             let sendonly = pin? == Join::Sendonly && sendonly_supported;
             return Some(Means::Direct(if sendonly {
-                JoinState::SEND_ONLY
+                JoinState::SendOnly
             } else {
-                JoinState::FULL
+                JoinState::Full
             }));
         }
         let sends = pin.is_some()
@@ -45,9 +45,9 @@ impl Interface {
         } else if group.receiver {
             // OpenSM loses a sole member that goes from both bits to the sendonly one.
             let checking = group.check.is_some_and(|check| check != Check::Diagnosis);
-            checking.then_some(Means::Counted(JoinState::FULL))
+            checking.then_some(Means::Counted(JoinState::Full))
         } else {
-            (sends || group.doubtful).then_some(Means::Counted(JoinState::SEND_ONLY))
+            (sends || group.doubtful).then_some(Means::Counted(JoinState::SendOnly))
         }
     }
 
@@ -124,7 +124,7 @@ impl Interface {
         let stage = match means {
             // If our bit were set before the driver's is cleared, OpenSM would lose the port. The answer
             // to any question shows that the driver's own join, which its leave waits for, is over.
-            Means::Counted(JoinState::SEND_ONLY) if departing => {
+            Means::Counted(JoinState::SendOnly) if departing => {
                 group.check.get_or_insert(Check::Pending { listed_as: None });
                 cx.port.ask(lane, Request::Membership(mgid));
                 Stage::Asking(Request::Membership(mgid))
@@ -151,7 +151,7 @@ impl Interface {
             (_, Stage::Queued) => {
                 cx.port.scheduler.finish(Job::Hold(index, mgid), cx.shared);
             }
-            (Means::Counted(JoinState::SEND_ONLY), Stage::Taking) if group.receiver => {
+            (Means::Counted(JoinState::SendOnly), Stage::Taking) if group.receiver => {
                 self.give_way(mgid, cx);
                 return false;
             }
@@ -163,7 +163,7 @@ impl Interface {
                 cx.shared.timers.stop(self.timer(InterfaceTimer::Hold(mgid)));
             }
             _ if matches!(group.check, Some(Check::Repair(_))) => return false,
-            (Means::Counted(JoinState::SEND_ONLY), _) if group.receiver => {
+            (Means::Counted(JoinState::SendOnly), _) if group.receiver => {
                 self.give_way(mgid, cx);
                 return false;
             }
@@ -190,7 +190,7 @@ impl Interface {
         };
         let Some(hold) = group.hold else { return };
         group.hold_retry.reset();
-        if hold.means == Means::Counted(JoinState::SEND_ONLY)
+        if hold.means == Means::Counted(JoinState::SendOnly)
             && !group.swept
             && self.released.len() < RELEASES_REMEMBERED
         {

@@ -93,7 +93,7 @@ impl Interface {
         match (self.groups.get(&mgid).and_then(|group| group.hold), outcome) {
             (_, Err(HoldError::Voided)) => self.on_reset(cx),
             (
-                Some(Hold { means: means @ Means::Counted(JoinState::SEND_ONLY), .. }),
+                Some(Hold { means: means @ Means::Counted(JoinState::SendOnly), .. }),
                 Err(HoldError::Unsupported),
             ) => {
                 self.let_go(mgid, means, cx);
@@ -123,7 +123,7 @@ impl Interface {
             group.fault = None;
         }
         let creation = group.creation.take().zip(group.creator);
-        let (pinned, probing) = (group.pin.is_some(), means == Means::Counted(JoinState::FULL));
+        let (pinned, probing) = (group.pin.is_some(), means == Means::Counted(JoinState::Full));
         let stage = Stage::Held { mlid, since: cx.shared.now };
         self.set_hold(mgid, Some(Hold { means, stage }), cx);
         if pinned && !probing {
@@ -147,7 +147,7 @@ impl Interface {
             return self.on_refused(mgid, cx);
         }
         if let Some(group) = self.groups.get_mut(&mgid) {
-            group.doubtful |= means == Means::Counted(JoinState::SEND_ONLY);
+            group.doubtful |= means == Means::Counted(JoinState::SendOnly);
         }
         for destination in self.flows_at(mgid, Verdict::Joining) {
             self.defer(destination, cx);

@@ -115,7 +115,7 @@ impl Interface {
             return;
         };
         let member = group.is_received_or_pinned();
-        let held = group.hold.is_some_and(|hold| hold.means != Means::Counted(JoinState::FULL));
+        let held = group.hold.is_some_and(|hold| hold.means != Means::Counted(JoinState::Full));
         for destination in group.flows.clone() {
             match self.verdict(destination) {
                 Some(Verdict::Refused) if member => self.rearm(destination, cx),

@@ -87,11 +87,6 @@ fn pin_note(ScopedPin { pin, origin, .. }: &ScopedPin) -> Option<String> {
     let GroupName::Mgid(mgid) = group else {
         return None;
     };
-    let reason = match mgid.octets() {
-        _ if mgid.is_ipoib() => return None,
-        [_, 0x20..=0xff, ..] => "its flags are neither 0 nor 1",
-        [_, 0x02 | 0x12, 0xa0, 0x1b, ..] => "the SA assigns link-local a01b groups itself",
-        _ => return None,
-    };
+    let reason = mgid.reserved_because()?;
     Some(format!("{origin}: OpenSM lets a host join {group} but not create it: {reason}"))
 }

@@ -139,9 +139,7 @@ impl Subnet {
                     .add(&Lint::Unjoinable(mgid, differences(broadcast.attributes, attributes)));
             }
         }
-        if !mgid.is_ipoib()
-            && matches!(mgid.octets(), [_, 0x20..=0xff, ..] | [_, 0x02 | 0x12, 0xa0, 0x1b, ..])
-        {
+        if mgid.reserved_because().is_some() {
             findings.add(&Lint::ReservedMgid(mgid));
         } else if !flags.has_usable_rate_and_mtu() {
             findings.add(&Lint::InvalidRateOrMtu(mgid));

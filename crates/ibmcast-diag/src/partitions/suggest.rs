@@ -2,16 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use ibmcast_core::cause::words::{group_name, partition_header};
+use ibmcast_core::cause::words::{further_flags, group_name, partition_header};
 use ibmcast_proto::{ChosenAttributes, GroupAttributes, Mgid, QKey};
 
 /// The flags that turn `inherited` into `wanted`, each after a comma.
 fn flags(wanted: GroupAttributes, inherited: GroupAttributes) -> String {
-    let differences = ChosenAttributes::from(wanted).differences(&inherited);
-    differences
-        .iter()
-        .filter_map(|difference| Some(format!(", {}", difference.partitions_flag.as_ref()?)))
-        .collect()
+    further_flags(&ChosenAttributes::from(wanted).differences(&inherited))
 }
 
 /// One definition, to be added to a file that names the partition's members. It has the
