@@ -17,7 +17,8 @@ use crate::report::LogOptions;
 #[derive(Debug, clap::Parser)]
 #[command(
     version,
-    after_help = "Exit status: 0 fine, 1 a problem was found, 2 bad usage or input, 3 no daemon."
+    after_help = "Exit status: 0 fine, 1 a problem was found, 2 bad usage or input, 3 no daemon.\n\n\
+        /etc/ibmcast/ibmcast.toml describes the settings. Packages put the manual in /usr/share/doc/ibmcast."
 )]
 pub(crate) struct Cli {
     /// The daemon's control socket
