@@ -60,7 +60,7 @@ struct budget {
 
 MAP(flows, HASH, struct flow_key, struct flow, MAX_FLOWS, BPF_F_NO_PREALLOC);
 MAP(rules, HASH, struct flow_key, struct rule, MAX_FLOWS, BPF_F_NO_PREALLOC);
-MAP(vouched, HASH, struct group_key, __u32, MAX_FLOWS, BPF_F_NO_PREALLOC);
+MAP(vouched, HASH, struct group_key, __u32, MAX_FLOWS / 2, BPF_F_NO_PREALLOC);
 MAP(modes, HASH, __u32, __u32, 4096, BPF_F_NO_PREALLOC);
 MAP(own_sockets, HASH, __u64, __u32, 64, 0);
 MAP(daemon, ARRAY, __u32, struct daemon, 1, 0);
