@@ -102,6 +102,7 @@ fn watch_streams_each_decision() {
     let watch = Watch::start(&lab, &agent, &[]);
 
     let _flow = lab.host(1).send(NTP).flow(millis(100));
+    eventually(secs(1), "the flow is closed", || entry(&agent, NTP)["state"] == "closed");
     lab.host(2).listen(NTP).wait_for(1, secs(6));
 
     assert_eq!(watch.codes("group", NTP), ["no-listener", "joined-existing"]);

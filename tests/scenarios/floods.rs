@@ -62,7 +62,11 @@ fn a_user_who_has_filled_the_tap_can_send_again_and_a_sprayed_group_serves_other
     lab.host(1).send(GROUP).uid(uid::ALICE).burst(10);
     assert_whole(&first, 10);
 
+    // The queue is served from both ends. Until the spray is over, any group may be at one.
+    lab.fabric.delay_sa(millis(500));
     lab.host(1).send("239.121.0.1").uid(uid::NOBODY).spray(2500);
+    lab.fabric.delay_sa(millis(0));
+    sleep(secs(1));
     assert_eq!(sprayed.tally().received, 0);
     lab.host(1).send("239.121.6.1").uid(uid::BOB).burst(1);
     sprayed.wait_for(2, secs(1));
