@@ -11,17 +11,26 @@ use crate::{InterfaceAction, Vouched};
 impl Interface {
     /// Brings up to date what the gate knows of this group, and of new ones.
     pub(super) fn vouch(&mut self, mgid: Mgid, cx: &mut Context<'_>) {
+        self.vouch_for_group(mgid, cx);
+        self.vouch_for_bursts(cx);
+    }
+
+    fn vouch_for_group(&mut self, mgid: Mgid, cx: &mut Context<'_>) {
         let member = self.groups.get(&mgid).is_some_and(|group| group.is_received_or_pinned());
         let allowed = member && mgid.is_ipoib() && !self.settings.may_drop(mgid);
         self.set_vouched(Vouched::Group(mgid), allowed, cx);
+    }
+
+    fn vouch_for_bursts(&mut self, cx: &mut Context<'_>) {
         let unrestricted = self.settings.creates_every_group() && self.is_clear_of_limits(cx);
         self.set_vouched(Vouched::AnyBurst, unrestricted, cx);
     }
 
     pub(super) fn vouch_for_all(&mut self, cx: &mut Context<'_>) {
         for mgid in self.mgids() {
-            self.vouch(mgid, cx);
+            self.vouch_for_group(mgid, cx);
         }
+        self.vouch_for_bursts(cx);
     }
 
     pub(super) fn vouch_for_none(&mut self, cx: &mut Context<'_>) {
