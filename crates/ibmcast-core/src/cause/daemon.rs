@@ -82,6 +82,12 @@ fn apply_or_remove(pkey: PKey, differences: &[Difference]) -> String {
     format!("{}{qos}, or remove the setting", change_flags(pkey, flags.join(", ")))
 }
 
+fn allow_by_rule(group: Option<GroupName>) -> String {
+    let group = group.map_or_else(|| "GROUP".to_owned(), |group| group.to_string());
+    format!("to allow it: [[rule]] groups = [\"{group}\"], action = \"create\"")
+}
+
+const CHECK_PORT_AND_SM: &str = "check `ibstat` and `sminfo`";
 const COMPARE_WITH_LINK: &str =
     "compare `ibstat` with the group's rate and MTU; the SM's log has the ERR line";
 
@@ -94,7 +100,6 @@ impl Cause {
     /// The cause's stable code, and the cause and its fix in words.
     pub fn explain(&self, group: Option<GroupName>) -> Explanation {
         use Severity::{Info, Outage, Warning};
-        let group = group.map_or_else(|| "GROUP".to_owned(), |group| group.to_string());
         match self {
             Self::JoinedOrCreated => Info
                 .says("joined-or-created", "joined sendonly, creating the group if it was missing"),
@@ -122,10 +127,10 @@ impl Cause {
                 .says("expired", "left: the sender is idle"),
             Self::NoListener => Info
                 .says("no-listener", "not created: create_sendonly_mcast_groups = 0 and no host listens")
-                .fixed_by(format!("to allow it: [[rule]] groups = [\"{group}\"], action = \"create\"")),
+                .fixed_by(allow_by_rule(group)),
             Self::NoListenerByRule => Info
                 .says("no-listener-by-rule", "not created: a rule says join-existing and no host listens")
-                .fixed_by(format!("to allow it: [[rule]] groups = [\"{group}\"], action = \"create\"")),
+                .fixed_by(allow_by_rule(group)),
             Self::NoNeighbour => Info
                 .says("no-neighbour", "not created: no host has the solicited address"),
             Self::DroppedByRule => Info
@@ -197,12 +202,12 @@ impl Cause {
                 .fixed_by(apply_or_remove(*pkey, differences)),
             Self::PortDown => Warning
                 .says("port-down", "the port is not active: no link, or no subnet manager")
-                .fixed_by("check `ibstat` and `sminfo`"),
+                .fixed_by(CHECK_PORT_AND_SM),
             Self::PortReset => Info
                 .says("port-reset", "a subnet manager has taken over the port; memberships are joined anew"),
             Self::SaSilent => Warning
                 .says("sa-silent", "the SA does not answer; new groups are left to the kernel until it does")
-                .fixed_by("check `ibstat` and `sminfo`"),
+                .fixed_by(CHECK_PORT_AND_SM),
             Self::SaBack => Info
                 .says("sa-back", "the SA answers again"),
             Self::NoSendonlyJoins => Warning
