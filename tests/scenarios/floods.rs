@@ -53,10 +53,7 @@ fn a_user_who_has_filled_the_tap_can_send_again_and_a_sprayed_group_serves_other
     let agent = lab.host(1).agent(JOIN_EXISTING);
     let (first, sprayed) = (lab.host(2).listen(GROUP), lab.host(2).listen("239.121.6.1"));
     sleep(secs(10));
-    agent.signal(Signal::SIGSTOP);
-    lab.host(1).send(NTP).uid(uid::ALICE).burst(10_000);
-    agent.signal(Signal::SIGCONT);
-    sleep(secs(1));
+    burst_while_stopped(&lab, &agent, NTP, 10_000);
 
     assert_eq!(agent.status()["flood_drops"], 10_000 - 8192);
     lab.host(1).send(GROUP).uid(uid::ALICE).burst(10);

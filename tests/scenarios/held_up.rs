@@ -1,4 +1,4 @@
-//! A daemon that gets no processor time costs no packet that its policy would have allowed.
+//! A daemon that gets no processor time costs no packet of what it has vouched for.
 
 use ibmcast_lab::*;
 
@@ -36,10 +36,7 @@ fn a_frozen_daemon_is_bypassed_and_takes_over_again() {
 fn dropped_behind_its_back(lab: &Lab, agent: &Agent, group: &str) -> u64 {
     let drops = || agent.status()["flood_drops"].as_u64().unwrap();
     let before = drops();
-    agent.signal(Signal::SIGSTOP);
-    lab.host(1).send(group).uid(uid::ALICE).burst(LONG_BURST);
-    agent.signal(Signal::SIGCONT);
-    sleep(secs(1));
+    burst_while_stopped(lab, agent, group, LONG_BURST);
     drops() - before
 }
 

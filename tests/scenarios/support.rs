@@ -118,6 +118,14 @@ pub(crate) fn assert_in_force(lab: &Lab, number: u8) {
     assert_eq!(lab.sa.group(mgid(&unheard)), None);
 }
 
+/// Alice sends a burst from host 1 that is over before its daemon runs again.
+pub(crate) fn burst_while_stopped(lab: &Lab, agent: &Agent, group: &str, count: u64) {
+    agent.signal(Signal::SIGSTOP);
+    lab.host(1).send(group).uid(uid::ALICE).burst(count);
+    agent.signal(Signal::SIGCONT);
+    sleep(secs(1));
+}
+
 /// A running `watch --json` on host 1.
 pub(crate) struct Watch {
     _process: Process,
