@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 use zerocopy::FromBytes;
 
 use super::wire::{
-    self, ClassPortInfo, LinkRecord, MadHeader, MemberRecord, SaHeader, SwitchInfoRecord, method,
+    self, ClassPortInfo, LinkRecord, MadHeader, MemberRecord, SaHeader, SwitchInfoRecord,
+    attribute, method,
 };
 use crate::{GroupAttributes, Lid, Mgid, Mlid, PKey, Request, SaStatus};
 
@@ -114,6 +115,16 @@ impl Request {
                 Reply::Switch { multicast_capacity: switch.multicast_capacity.get() }
             }
         })
+    }
+
+    /// Whether `reply` comes from the kernel of the SM's host, where no SM runs any more.
+    ///
+    /// Linux answers "unsupported" to a Get or a Set that no program has registered for, and ignores
+    /// other methods. Every SA has these records, so no SA says that of them.
+    pub fn found_no_sa(&self, reply: &Reply) -> bool {
+        *reply == Reply::Refused(SaStatus::UNSUPPORTED)
+            && matches!(self.method(), method::GET | method::SET)
+            && matches!(self.attribute(), attribute::MEMBER_RECORD | attribute::CLASS_PORT_INFO)
     }
 
     fn check_header(&self, header: &MadHeader) -> Result<(), MalformedReply> {

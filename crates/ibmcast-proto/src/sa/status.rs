@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 pub struct SaStatus(pub u16);
 
 impl SaStatus {
+    /// The method and attribute are not supported: see [`Request::found_no_sa`](crate::Request::found_no_sa).
+    pub const UNSUPPORTED: Self = Self(0x000c);
     /// No MLID is left, or the port has reached a limit on its groups.
     pub const NO_RESOURCES: Self = Self(0x0100);
     /// Most refusals: a value that differs from the group's, a missing broadcast group, and more.
@@ -36,6 +38,7 @@ impl SaStatus {
         match self {
             Self(0) => "success",
             _ if self.is_busy() => "the SA is busy",
+            Self::UNSUPPORTED => "no SA runs at the SM's address, or it lacks this kind of request",
             Self::NO_RESOURCES => "no MLID is left, or this port has too many groups",
             Self::INVALID => "the SA finds the request invalid",
             Self::NO_RECORDS => "no such record",
