@@ -1,8 +1,9 @@
 //! Why multicast fails, from a log, a value, partitions.conf, a node's snapshot or probes. No I/O.
 //!
-//! The words are all in [`ibmcast_core::cause`]; this crate decides which of them apply.
+//! The words are in [`cause`] and [`ibmcast_core::cause`]; the other modules decide which apply.
 #![forbid(unsafe_code)]
 
+pub mod cause;
 pub mod doctor;
 pub mod log;
 pub mod partitions;

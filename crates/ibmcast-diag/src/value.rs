@@ -3,11 +3,13 @@
 use std::net::IpAddr;
 
 use ibmcast_core::GroupName;
-use ibmcast_core::cause::words::{listed, partition_name};
-use ibmcast_core::cause::{ErrCode, Logged};
+use ibmcast_core::cause::words::partition_name;
 use ibmcast_core::status::Explanation;
 use ibmcast_proto::{ComponentMask, Mgid, PKey, SaStatus, well_known_name};
 use serde::{Serialize, Serializer};
+
+use crate::cause::words::listed;
+use crate::cause::{ErrCode, Logged};
 
 /// What a value stands for.
 #[derive(Debug, Serialize)]

@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 
 use ibmcast_core::settings::InterfaceSettings;
 use ibmcast_core::{IfIndex, Link, Severity};
-use ibmcast_diag::doctor::{Answers, Interface, LinkState, Port, Snapshot, diagnose};
+use ibmcast_diag::doctor::{
+    Answers, Examination, ExaminedInterface, ExaminedPort, LinkState, diagnose,
+};
 use ibmcast_proto::{GroupAttributes, GroupRecord, Mgid, Mlid, PKey, Reply, Request};
 
-fn healthy(name: &str) -> Port {
+fn healthy(name: &str) -> ExaminedPort {
     let pkey = PKey(0xffff);
     let broadcast = Mgid::broadcast_of(pkey);
     let record = GroupRecord {
@@ -26,7 +28,7 @@ fn healthy(name: &str) -> Port {
         carrier: true,
         umcast: false,
     };
-    let interface = Interface {
+    let interface = ExaminedInterface {
         link,
         mtu: 2044,
         failed_sends: 0,
@@ -34,7 +36,7 @@ fn healthy(name: &str) -> Port {
         listed: BTreeSet::new(),
         settings: InterfaceSettings::default(),
     };
-    Port {
+    ExaminedPort {
         adapter: format!("{name}-adapter"),
         number: 1,
         software: Vec::new(),
@@ -50,12 +52,13 @@ fn healthy(name: &str) -> Port {
 
 fn findings(
     only: Option<&str>,
-    change: impl FnOnce(&mut Port, &mut Port),
+    change: impl FnOnce(&mut ExaminedPort, &mut ExaminedPort),
 ) -> Vec<(String, Severity)> {
     let (mut first, mut second) = (healthy("ib0"), healthy("ib1"));
     change(&mut first, &mut second);
     let report =
-        diagnose(&Snapshot { ports: vec![first, second], ..Snapshot::default() }, only).unwrap();
+        diagnose(&Examination { ports: vec![first, second], ..Examination::default() }, only)
+            .unwrap();
     report
         .findings
         .into_iter()
@@ -63,14 +66,14 @@ fn findings(
         .collect()
 }
 
-fn unplug(port: &mut Port) {
+fn unplug(port: &mut ExaminedPort) {
     port.state = LinkState::Down;
     port.interfaces[0].link.carrier = false;
 }
 
 #[test]
 fn an_unused_port_matters_only_when_it_is_asked_about() {
-    let unused = |_: &mut Port, second: &mut Port| {
+    let unused = |_: &mut ExaminedPort, second: &mut ExaminedPort| {
         unplug(second);
         second.interfaces[0].link.up = false;
     };

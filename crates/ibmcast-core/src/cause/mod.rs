@@ -1,22 +1,16 @@
-//! The one catalogue of causes: every reason that the log, `status`, `doctor`, `explain`,
-//! `partitions` and `ping` give, with its stable code, its rank and its fix.
+//! The daemon's causes: every reason that the log and `status` give, with its stable code, its
+//! rank and its fix. `ibmcast-diag` has those of the diagnosing commands.
 //!
 //! In a fix, what can be pasted stands between backticks, and each alternative may take a line.
 
 mod daemon;
-mod logged;
 mod node;
-mod partitions;
-mod peer;
 pub mod words;
 
 use serde::{Deserialize, Serialize};
 
 pub use daemon::Cause;
-pub use logged::{Detail, ErrCode, Logged};
 pub use node::NodeCause;
-pub use partitions::Lint;
-pub use peer::PeerCause;
 
 /// How much a cause matters.
 #[derive(

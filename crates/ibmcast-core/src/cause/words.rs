@@ -9,13 +9,15 @@ use super::Severity;
 use crate::status::Explanation;
 
 impl Severity {
-    pub(super) fn says(self, code: &str, text: impl Into<String>) -> Explanation {
+    /// An explanation of this rank, with no fix.
+    pub fn says(self, code: &str, text: impl Into<String>) -> Explanation {
         Explanation { code: code.to_owned(), severity: self, text: text.into(), fix: None }
     }
 }
 
 impl Explanation {
-    pub(super) fn fixed_by(self, fix: impl Into<String>) -> Self {
+    /// The same, with this fix.
+    pub fn fixed_by(self, fix: impl Into<String>) -> Self {
         Self { fix: Some(fix.into()), ..self }
     }
 }
@@ -45,23 +47,6 @@ pub fn partition_name(pkey: PKey) -> String {
     }
 }
 
-/// `224.0.1.1 (NTP) on the default partition`
-pub fn group_and_partition(mgid: Mgid) -> String {
-    match mgid.is_ipoib() {
-        true => format!("{} on {}", group_name(mgid), partition_name(mgid.pkey())),
-        false => group_name(mgid),
-    }
-}
-
-/// `a, b and c`
-pub fn listed(items: &[impl Display]) -> String {
-    let mut items: Vec<_> = items.iter().map(ToString::to_string).collect();
-    match items.pop() {
-        Some(last) if !items.is_empty() => format!("{} and {last}", items.join(", ")),
-        last => last.unwrap_or_default(),
-    }
-}
-
 /// How a definition in partitions.conf starts. One for a known P_Key adds to that partition.
 pub fn partition_header(pkey: PKey) -> String {
     match pkey.base() {
@@ -70,31 +55,28 @@ pub fn partition_header(pkey: PKey) -> String {
     }
 }
 
-/// The partitions.conf flags that give the configured values, each after a comma.
-pub fn further_flags(differences: &[Difference]) -> String {
-    let flags = differences.iter().filter_map(|difference| difference.partitions_flag.as_ref());
-    flags.map(|flag| format!(", {flag}")).collect()
-}
-
 /// `sl is 0, not 3; ...`
-pub(super) fn contrast(differences: &[Difference]) -> String {
+pub fn contrast(differences: &[Difference]) -> String {
     let each =
         differences.iter().map(|d| format!("{} is {}, not {}", d.setting, d.actual, d.configured));
     each.collect::<Vec<_>>().join("; ")
 }
 
-pub(super) fn add_to_partitions(line: impl Display) -> String {
+/// The fix that is one more line in partitions.conf.
+pub fn add_to_partitions(line: impl Display) -> String {
     format!("add `{line}` to partitions.conf and send OpenSM SIGHUP")
 }
 
 /// A group keeps its values for as long as it has members, so SIGHUP is not enough.
-pub(super) fn change_flags(pkey: PKey, flags: impl Display) -> String {
+pub fn change_flags(pkey: PKey, flags: impl Display) -> String {
     format!("in partitions.conf give {} `{flags}`, and restart OpenSM", partition_name(pkey))
 }
 
-pub(super) fn add_ipoib_flag(pkey: PKey) -> String {
+/// The fix for a partition with no broadcast group.
+pub fn add_ipoib_flag(pkey: PKey) -> String {
     let line = format!("{}, ipoib : ;", partition_header(pkey));
     format!("{}, or set create_broadcast_group = 1", add_to_partitions(line))
 }
 
-pub(super) const FREE_MLIDS: &str = "find what fills the table with `saquery -g` and stop it; `consolidate_ipv6_snm_req TRUE` in opensm.conf frees one MLID per host";
+/// The fix for a full table.
+pub const FREE_MLIDS: &str = "find what fills the table with `saquery -g` and stop it; `consolidate_ipv6_snm_req TRUE` in opensm.conf frees one MLID per host";

@@ -2,20 +2,20 @@
 
 use std::fmt;
 
+use ibmcast_core::Cause;
+use ibmcast_core::Severity::{Advice, Noise, Outage, Warning};
+use ibmcast_core::cause::words::{FREE_MLIDS, add_ipoib_flag, add_to_partitions, partition_header};
 use ibmcast_proto::{ComponentMask, Mgid, Mtu, Rate};
 
-use super::Severity::{Advice, Noise, Outage, Warning};
-use super::words::{
-    FREE_MLIDS, add_ipoib_flag, add_to_partitions, group_and_partition, listed, partition_header,
-};
-use super::{Cause, NodeCause};
-use crate::status::Explanation;
+use super::NodeFault;
+use super::words::{group_and_partition, listed};
+use ibmcast_core::status::Explanation;
 
 const RUN_DOCTOR: &str = "run `ibmcast doctor` on that node";
 
 /// The hexadecimal number after `ERR` in OpenSM's log.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ErrCode(pub u16);
+pub(crate) struct ErrCode(pub(crate) u16);
 
 impl fmt::Display for ErrCode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -25,7 +25,7 @@ impl fmt::Display for ErrCode {
 
 /// What OpenSM says about a refusal beside its code.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Detail {
+pub(crate) enum Detail {
     /// The fields that the request had.
     Mask(ComponentMask),
     /// ERR 1B30 to 1B36, with the request's value and the group's.
@@ -38,7 +38,7 @@ pub enum Detail {
 
 /// One kind of log line.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Logged {
+pub(crate) enum Logged {
     /// An error of OpenSM's.
     Sm(ErrCode, Option<Detail>),
     /// The kernel's `multicast join failed`, with its status.
@@ -55,7 +55,7 @@ pub enum Logged {
 
 impl Logged {
     /// What it means for this group, if the line named one.
-    pub fn explain(self, group: Option<Mgid>) -> Explanation {
+    pub(crate) fn explain(self, group: Option<Mgid>) -> Explanation {
         match self {
             Self::Sm(code, detail) => sm_error(code, detail, group),
             Self::JoinFailed(status) => join_failed(status, group),
@@ -68,7 +68,7 @@ impl Logged {
                 .says("multicast-too-long", format!("packets above {limit} bytes were dropped: multicast travels as datagrams, even in connected mode"))
                 .fixed_by("send smaller packets, or run `echo datagram >/sys/class/net/IFACE/mode` on that node"),
             Self::PKeyMissing(pkey) => Cause::NotInPartition(pkey).explain(None),
-            Self::SuboptimalRate(port, rate) => NodeCause::SuboptimalRate { pkey: None, port, group: rate }.explain(),
+            Self::SuboptimalRate(port, rate) => NodeFault::SuboptimalRate { pkey: None, port, group: rate }.explain(),
         }
     }
 }

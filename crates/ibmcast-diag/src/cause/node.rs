@@ -2,18 +2,19 @@
 
 use std::net::IpAddr;
 
-use ibmcast_proto::{Gid, GroupAttributes, Mgid, Mtu, PKey, Rate};
+use ibmcast_core::Cause;
+use ibmcast_core::Severity::{Advice, Outage, Warning};
+use ibmcast_core::cause::words::{
+    FREE_MLIDS, add_to_partitions, change_flags, group_name, partition_header,
+};
+use ibmcast_core::settings::Percent;
+use ibmcast_core::status::Explanation;
+use ibmcast_proto::{Gid, Mgid, PKey, Rate};
 
-use super::Cause;
-use super::Severity::{Advice, Outage, Warning};
-use super::words::{FREE_MLIDS, add_to_partitions, change_flags, group_name, partition_header};
-use crate::settings::Percent;
-use crate::status::Explanation;
-
-/// A fault of this node or of its view of the fabric. [`NodeCause::explain`] says what each means.
+/// A fault of this node or of its view of the fabric. [`NodeFault::explain`] says what each means.
 #[expect(missing_docs)]
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum NodeCause {
+pub enum NodeFault {
     // Software
     NoAdapter,
     NoInterface,
@@ -34,8 +35,6 @@ pub enum NodeCause {
     PKeyUnset(String),
     NotInPartition { pkey: PKey, port: Gid },
     LimitedMember { pkey: PKey, port: Gid },
-    LinkTooSlow { group: Mgid, port: Rate, needed: Rate },
-    MtuTooSmall { group: Mgid, port: Mtu, needed: Mtu },
     SuboptimalRate { pkey: Option<PKey>, port: Rate, group: Rate },
     NoCarrier(String),
     ConnectedMode { interface: String, mtu: u32, limit: u32, failed_sends: u64 },
@@ -63,27 +62,7 @@ fn add_full_member(pkey: PKey, port: Gid) -> String {
     add_to_partitions(format!("{} : {:#018x}=full ;", partition_header(pkey), port.guid()))
 }
 
-impl NodeCause {
-    /// Why the SA refuses to let a port with this `rate` and `mtu` into a group, if they are the reason.
-    pub fn shortfalls(
-        group: Mgid,
-        needed: &GroupAttributes,
-        rate: Option<Rate>,
-        mtu: Option<Mtu>,
-    ) -> Vec<Self> {
-        let slow = rate.filter(|rate| *rate < needed.rate).map(|port| Self::LinkTooSlow {
-            group,
-            port,
-            needed: needed.rate,
-        });
-        let small = mtu.filter(|mtu| *mtu < needed.mtu).map(|port| Self::MtuTooSmall {
-            group,
-            port,
-            needed: needed.mtu,
-        });
-        slow.into_iter().chain(small).collect()
-    }
-
+impl NodeFault {
     /// The cause's stable code, and the cause and its fix in words.
     pub fn explain(&self) -> Explanation {
         match self {
@@ -137,12 +116,6 @@ impl NodeCause {
             Self::LimitedMember { pkey, port } => Advice
                 .says("limited-member", format!("the port is a limited member of partition {pkey}, and reaches only its full members"))
                 .fixed_by(format!("if that is not meant, {}", add_full_member(*pkey, *port))),
-            Self::LinkTooSlow { group, port, needed } => Outage
-                .says("link-too-slow", format!("the link runs at {port} and {} needs {needed}, so the SA refuses the join (ERR 1B12)", group_name(*group)))
-                .fixed_by(format!("reseat or replace the cable; or {}", change_flags(group.pkey(), format!("rate={}", port.code())))),
-            Self::MtuTooSmall { group, port, needed } => Outage
-                .says("mtu-too-small", format!("the port's MTU is {port} bytes and {} needs {needed}, so the SA refuses the join (ERR 1B12)", group_name(*group)))
-                .fixed_by(format!("raise the MTU of the adapter and the switch's port; or {}", change_flags(group.pkey(), format!("mtu={}", port.code())))),
             Self::SuboptimalRate { pkey, port, group } => {
                 let flag = format!("rate={}", port.code());
                 let change = pkey.map_or_else(|| format!("give the partition `{flag}` in partitions.conf"), |pkey| change_flags(pkey, &flag));

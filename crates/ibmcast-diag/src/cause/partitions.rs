@@ -1,17 +1,17 @@
 //! Where OpenSM reads partitions.conf otherwise than its writer meant.
 
+use ibmcast_core::Severity::{Advice, Outage, Warning};
+use ibmcast_core::cause::words::{contrast, partition_header, partition_name};
+use ibmcast_core::status::Explanation;
 use ibmcast_proto::{Difference, Mgid, PKey, Rate};
 
-use super::Severity::{Advice, Outage, Warning};
-use super::words::{contrast, further_flags, partition_header, partition_name};
-use crate::status::Explanation;
+use super::words::further_flags;
 
 const REJECTED: &str = "so OpenSM rejects the whole file, and makes every port a full member of the default partition alone";
 
 /// A mistake in partitions.conf. [`Lint::explain`] says what each one means.
-#[expect(missing_docs)]
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Lint {
+pub(crate) enum Lint {
     // The whole file is rejected
     NoColon(String),
     BadPKey(String),
@@ -54,7 +54,7 @@ pub enum Lint {
 
 impl Lint {
     /// The mistake's stable code, and the mistake and its fix in words.
-    pub fn explain(&self) -> Explanation {
+    pub(crate) fn explain(&self) -> Explanation {
         match self {
             Self::NoColon(text) => Outage
                 .says("no-colon", format!("`{text}` starts a definition and has no colon on its line, {REJECTED}"))

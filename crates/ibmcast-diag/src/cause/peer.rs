@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
-use super::Severity::{Advice, Outage, Warning};
-use crate::status::Explanation;
+use ibmcast_core::Severity::{Advice, Outage, Warning};
+use ibmcast_core::status::Explanation;
 
 /// How a peer's probes arrived. [`PeerCause::explain`] says what each one means.
-#[expect(missing_docs)]
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum PeerCause {
+pub(crate) enum PeerCause {
     Silent,
     NoMulticast,
     NoUnicast,
@@ -19,7 +18,7 @@ pub enum PeerCause {
 
 impl PeerCause {
     /// The cause's stable code, and the cause and its fix in words.
-    pub fn explain(self) -> Explanation {
+    pub(crate) fn explain(self) -> Explanation {
         match self {
             Self::Silent => Outage
                 .says("peer-silent", "no probe arrived, by multicast or by unicast")

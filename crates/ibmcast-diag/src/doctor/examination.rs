@@ -4,20 +4,21 @@ use std::collections::{BTreeSet, HashMap};
 use std::net::IpAddr;
 
 use ibmcast_core::Link;
-use ibmcast_core::cause::NodeCause;
 use ibmcast_core::settings::InterfaceSettings;
 use ibmcast_proto::{GroupRecord, Lid, Mgid, Mtu, PKey, Rate, Reply, Request, SaStatus};
+
+use crate::cause::NodeFault;
 
 /// Of an SA that gives no tables, only so many groups are asked about one by one.
 const MOST_SINGLE_GROUPS: usize = 100;
 
 /// One node at one moment.
 #[derive(Debug, Default)]
-pub struct Snapshot {
+pub struct Examination {
     /// What is missing for the node as a whole.
-    pub software: Vec<NodeCause>,
+    pub software: Vec<NodeFault>,
     /// The ports that carry IPoIB interfaces.
-    pub ports: Vec<Port>,
+    pub ports: Vec<ExaminedPort>,
     /// The interfaces that the settings' pins name in full.
     pub pinned_interfaces: Vec<String>,
 }
@@ -35,13 +36,13 @@ pub enum LinkState {
 
 /// One adapter port.
 #[derive(Debug)]
-pub struct Port {
+pub struct ExaminedPort {
     /// Its adapter's name.
     pub adapter: String,
     /// Its number on the adapter.
     pub number: u8,
     /// What is missing to use it.
-    pub software: Vec<NodeCause>,
+    pub software: Vec<NodeFault>,
     /// Its state.
     pub state: LinkState,
     /// Its link's rate.
@@ -50,17 +51,17 @@ pub struct Port {
     pub mtu: Option<Mtu>,
     /// Its P_Key table; empty if that could not be read.
     pub pkeys: Vec<PKey>,
-    /// Those of [`Port::ERROR_COUNTERS`] that it has.
+    /// Those of [`ExaminedPort::ERROR_COUNTERS`] that it has.
     pub counters: Vec<(&'static str, u64)>,
     /// What the SA said, if it could be asked.
     pub answers: Option<Answers>,
     /// Its interfaces.
-    pub interfaces: Vec<Interface>,
+    pub interfaces: Vec<ExaminedInterface>,
 }
 
 /// One IPoIB interface.
 #[derive(Debug)]
-pub struct Interface {
+pub struct ExaminedInterface {
     /// What the kernel says about it.
     pub link: Link,
     /// Its IP MTU.
@@ -75,7 +76,7 @@ pub struct Interface {
     pub settings: InterfaceSettings,
 }
 
-impl Interface {
+impl ExaminedInterface {
     /// The listed groups that the driver tries to join.
     pub(super) fn received(&self) -> impl Iterator<Item = Mgid> {
         self.listed.iter().copied().filter(|mgid| !mgid.is_foreign_to(self.link.broadcast))
@@ -127,7 +128,7 @@ impl Answers {
     }
 }
 
-impl Port {
+impl ExaminedPort {
     /// The counters that matter, each with the count from which it does. They run from boot, and
     /// a healthy port collects a few whenever a switch restarts.
     pub const ERROR_COUNTERS: [(&str, u64); 9] = [

@@ -1,15 +1,15 @@
 //! An interface: its P_Key, its broadcast group, its MTU and its settings.
 
 use ibmcast_core::Cause;
-use ibmcast_core::cause::NodeCause;
 use ibmcast_core::cause::words::partition_name;
 use ibmcast_core::status::Explanation;
 use ibmcast_proto::{GroupRecord, IPOIB_HEADER, PKey, Request};
 
-use super::{Interface, Port, Report, members};
+use super::{ExaminedInterface, ExaminedPort, Report, members};
+use crate::cause::NodeFault;
 
 /// Each step rests on the one before, so only the first that fails is reported.
-pub(super) fn check(interface: &Interface, port: &Port, report: &mut Report) {
+pub(super) fn check(interface: &ExaminedInterface, port: &ExaminedPort, report: &mut Report) {
     let link = &interface.link;
     if let Some(fault) = partition_fault(interface, port) {
         return report.add(&link.name, fault);
@@ -26,7 +26,7 @@ pub(super) fn check(interface: &Interface, port: &Port, report: &mut Report) {
         }
         None if link.carrier => return,
         None => {
-            return report.add(&link.name, NodeCause::NoCarrier(link.name.clone()).explain());
+            return report.add(&link.name, NodeFault::NoCarrier(link.name.clone()).explain());
         }
     };
     let shortfalls = port.shortfalls(broadcast);
@@ -35,7 +35,7 @@ pub(super) fn check(interface: &Interface, port: &Port, report: &mut Report) {
         return;
     }
     if !link.carrier {
-        return report.add(&link.name, NodeCause::NoCarrier(link.name.clone()).explain());
+        return report.add(&link.name, NodeFault::NoCarrier(link.name.clone()).explain());
     }
     let values = broadcast.attributes;
     let summary =
@@ -50,14 +50,14 @@ pub(super) fn check(interface: &Interface, port: &Port, report: &mut Report) {
     }
 }
 
-fn partition_fault(interface: &Interface, port: &Port) -> Option<Explanation> {
+fn partition_fault(interface: &ExaminedInterface, port: &ExaminedPort) -> Option<Explanation> {
     let (link, pkey) = (&interface.link, interface.link.broadcast.pkey());
     let cause = if !link.up {
-        NodeCause::InterfaceDown(link.name.clone())
+        NodeFault::InterfaceDown(link.name.clone())
     } else if pkey.base() == PKey(0) {
-        NodeCause::PKeyUnset(link.name.clone())
+        NodeFault::PKeyUnset(link.name.clone())
     } else if !port.pkeys.is_empty() && !port.pkeys.iter().any(|own| own.full() == pkey.full()) {
-        NodeCause::NotInPartition { pkey, port: link.port }
+        NodeFault::NotInPartition { pkey, port: link.port }
     } else {
         return None;
     };
@@ -65,26 +65,31 @@ fn partition_fault(interface: &Interface, port: &Port) -> Option<Explanation> {
 }
 
 /// What works, but less well than it could.
-fn check_limits(interface: &Interface, port: &Port, broadcast: &GroupRecord, report: &mut Report) {
+fn check_limits(
+    interface: &ExaminedInterface,
+    port: &ExaminedPort,
+    broadcast: &GroupRecord,
+    report: &mut Report,
+) {
     let (link, pkey, group) = (&interface.link, broadcast.mgid.pkey(), broadcast.attributes);
     if port.pkeys.contains(&pkey.base()) && !port.pkeys.contains(&pkey.full()) {
-        report.add(&link.name, NodeCause::LimitedMember { pkey, port: link.port }.explain());
+        report.add(&link.name, NodeFault::LimitedMember { pkey, port: link.port }.explain());
     }
     if let Some(rate) =
         port.rate.filter(|rate| *rate > group.rate && group.rate.megabits_per_second().is_some())
     {
         report.add(
             &partition_name(pkey),
-            NodeCause::SuboptimalRate { pkey: Some(pkey), port: rate, group: group.rate }.explain(),
+            NodeFault::SuboptimalRate { pkey: Some(pkey), port: rate, group: group.rate }.explain(),
         );
     }
     // Only in connected mode does the driver allow an MTU above the group's.
     let limit = group.mtu.bytes().map(|bytes| u32::from(bytes - IPOIB_HEADER));
     if let Some(limit) = limit.filter(|limit| interface.mtu > *limit) {
-        let Interface { mtu, failed_sends, .. } = *interface;
+        let ExaminedInterface { mtu, failed_sends, .. } = *interface;
         report.add(
             &link.name,
-            NodeCause::ConnectedMode { interface: link.name.clone(), mtu, limit, failed_sends }
+            NodeFault::ConnectedMode { interface: link.name.clone(), mtu, limit, failed_sends }
                 .explain(),
         );
     }

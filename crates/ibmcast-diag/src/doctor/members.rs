@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 
 use ibmcast_core::Cause;
-use ibmcast_core::cause::NodeCause;
 use ibmcast_core::settings::Mode;
 use ibmcast_proto::{ChosenAttributes, GroupRecord, Mgid, Request};
 
-use super::{Answers, Interface, InterfaceReport, Port, Report};
+use super::{Answers, ExaminedInterface, ExaminedPort, InterfaceReport, Report};
+use crate::cause::NodeFault;
 
 pub(super) fn check(
-    interface: &Interface,
-    port: &Port,
+    interface: &ExaminedInterface,
+    port: &ExaminedPort,
     answers: &Answers,
     broadcast: &GroupRecord,
     report: &mut Report,
@@ -35,7 +35,7 @@ pub(super) fn check(
     report.interfaces.push(figures);
 }
 
-fn check_ip(interface: &Interface, report: &mut Report) {
+fn check_ip(interface: &ExaminedInterface, report: &mut Report) {
     let (name, broadcast) = (&interface.link.name, interface.link.broadcast);
     for &address in &interface.ip_groups {
         let expected = Mgid::for_address(address, broadcast);
@@ -48,9 +48,9 @@ fn check_ip(interface: &Interface, report: &mut Report) {
             .find(|listed| listed.with_pkey(broadcast.pkey()) == expected)
         {
             Some(&group) => {
-                NodeCause::StalePKey { interface: name.clone(), group, pkey: broadcast.pkey() }
+                NodeFault::StalePKey { interface: name.clone(), group, pkey: broadcast.pkey() }
             }
-            None => NodeCause::NotListed { interface: name.clone(), address },
+            None => NodeFault::NotListed { interface: name.clone(), address },
         };
         report.add(name, cause.explain());
     }
@@ -59,7 +59,7 @@ fn check_ip(interface: &Interface, report: &mut Report) {
 /// The kernel says only -22, if anything; the group's record tells the causes apart.
 fn explain_absence(
     group: Mgid,
-    interface: &Interface,
+    interface: &ExaminedInterface,
     answers: &Answers,
     broadcast: &GroupRecord,
     report: &mut Report,
@@ -76,25 +76,25 @@ fn explain_absence(
             report.add_about(name, group, Cause::CreationRefused.explain(None))
         }
         _ => {
-            report.add(name, NodeCause::MembershipLost { interface: name.clone(), group }.explain())
+            report.add(name, NodeFault::MembershipLost { interface: name.clone(), group }.explain())
         }
     }
 }
 
-fn check_pins(interface: &Interface, answers: &Answers, report: &mut Report) {
+fn check_pins(interface: &ExaminedInterface, answers: &Answers, report: &mut Report) {
     let link = &interface.link;
     for group in interface.pinned().filter(|_| interface.settings.mode == Mode::Enforce) {
         if group.is_foreign_to(link.broadcast) {
             report.add_about(&link.name, group, Cause::PinElsewhere(link.broadcast).explain(None));
         } else if answers.record(Request::Membership(group)) == Some(None) {
-            report.add(&link.name, NodeCause::PinNotHeld(group).explain());
+            report.add(&link.name, NodeFault::PinNotHeld(group).explain());
         }
     }
 }
 
 fn figures(
-    interface: &Interface,
-    port: &Port,
+    interface: &ExaminedInterface,
+    port: &ExaminedPort,
     answers: &Answers,
     broadcast: &GroupRecord,
 ) -> InterfaceReport {

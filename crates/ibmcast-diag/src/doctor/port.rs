@@ -4,9 +4,10 @@ use ibmcast_core::Cause;
 use ibmcast_core::cause::NodeCause;
 use ibmcast_proto::{GroupRecord, Reply, Request};
 
-use super::{Answers, Interface, LinkState, Port, Report};
+use super::{Answers, ExaminedInterface, ExaminedPort, LinkState, Report};
+use crate::cause::NodeFault;
 
-impl Port {
+impl ExaminedPort {
     pub(super) fn name(&self) -> String {
         format!("{}/{}", self.adapter, self.number)
     }
@@ -18,23 +19,23 @@ impl Port {
 }
 
 /// False if the port is so far down that its interfaces' faults would only repeat that.
-pub(super) fn check(port: &Port, report: &mut Report) -> bool {
+pub(super) fn check(port: &ExaminedPort, report: &mut Report) -> bool {
     let place = port.name();
     let matters = |(name, count): &(&str, u64)| {
-        Port::ERROR_COUNTERS.iter().any(|(known, least)| known == name && count >= least)
+        ExaminedPort::ERROR_COUNTERS.iter().any(|(known, least)| known == name && count >= least)
     };
     let counters: Vec<_> = port.counters.iter().copied().filter(matters).collect();
     let sound = counters.is_empty();
     if !sound {
         report.add(
             &place,
-            NodeCause::PortErrors { counters, adapter: port.adapter.clone(), port: port.number }
+            NodeFault::PortErrors { counters, adapter: port.adapter.clone(), port: port.number }
                 .explain(),
         );
     }
     if port.state != LinkState::Active {
         let cause =
-            if port.state == LinkState::Down { NodeCause::LinkDown } else { NodeCause::NoSm };
+            if port.state == LinkState::Down { NodeFault::LinkDown } else { NodeFault::NoSm };
         report.add(&place, cause.explain());
         return false;
     }
@@ -50,7 +51,7 @@ pub(super) fn check(port: &Port, report: &mut Report) -> bool {
     }
     if let Some(answers) = &port.answers {
         match answers.0.get(&Request::Capabilities) {
-            _ if answers.0.is_empty() => report.add(&place, NodeCause::SaSilent.explain()),
+            _ if answers.0.is_empty() => report.add(&place, NodeFault::SaSilent.explain()),
             Some(Reply::Capabilities { send_only_full_member: false }) => {
                 report.add(&place, Cause::NoSendonlyJoins.explain(None))
             }
@@ -63,7 +64,11 @@ pub(super) fn check(port: &Port, report: &mut Report) -> bool {
     true
 }
 
-pub(super) fn check_mlids(port: &Port, interfaces: &[&Interface], report: &mut Report) {
+pub(super) fn check_mlids(
+    port: &ExaminedPort,
+    interfaces: &[&ExaminedInterface],
+    report: &mut Report,
+) {
     let Some(answers) = port.answers.as_ref().filter(|answers| !answers.0.is_empty()) else {
         return;
     };
@@ -81,11 +86,11 @@ pub(super) fn check_mlids(port: &Port, interfaces: &[&Interface], report: &mut R
     };
     let limit = reserve.rest_of(capacity);
     if answers.is_full() {
-        report.add(&place, NodeCause::MlidsExhausted { capacity, receivers, senders }.explain());
+        report.add(&place, NodeFault::MlidsExhausted { capacity, receivers, senders }.explain());
     } else if used >= limit.into() && limit > 0 {
         report.add(
             &place,
-            NodeCause::MlidsLow { used, capacity, reserve, receivers, senders }.explain(),
+            NodeFault::MlidsLow { used, capacity, reserve, receivers, senders }.explain(),
         );
     } else {
         report.pass(

@@ -1,11 +1,11 @@
 //! The IPoIB driver's lines, from `dmesg`, syslog or the journal.
 
-use ibmcast_core::cause::Logged;
 use ibmcast_proto::{IPOIB_HEADER, Mgid, PKey};
 use memchr::memmem;
 
 use super::scan::{self, after, number_after};
 use super::{Entry, Line, Origin, Reading};
+use crate::cause::Logged;
 
 fn word_before<'a>(text: &'a [u8], end: &str) -> Option<&'a [u8]> {
     let text = &text[..memmem::rfind(text, end.as_bytes())?];

@@ -8,7 +8,6 @@ mod summary;
 mod tally;
 
 use aho_corasick::AhoCorasick;
-use ibmcast_core::cause::Logged;
 use ibmcast_proto::Mgid;
 use memchr::{memchr, memchr_iter, memrchr};
 
@@ -19,6 +18,8 @@ pub use tally::Occurrences;
 use opensm::Details;
 use scan::Mgids;
 use tally::Tallies;
+
+use crate::cause::Logged;
 
 /// What one line reports.
 #[derive(Debug, Clone, Copy)]
@@ -47,7 +48,7 @@ struct Line<'a> {
 enum Reading<'a> {
     Entry(Entry<'a>),
     /// It gives the reason for the next error of its thread.
-    Detail(ibmcast_core::cause::Detail),
+    Detail(crate::cause::Detail),
     Unrelated,
     Damaged,
 }

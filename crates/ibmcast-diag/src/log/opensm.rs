@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use ibmcast_core::cause::{Detail, ErrCode, Logged};
 use ibmcast_proto::{ComponentMask, Gid, Mtu, Rate};
 use memchr::memrchr;
 
 use super::scan::{self, after, number, number_after, span};
 use super::{Entry, Line, Origin, Reading, Stamp};
+use crate::cause::{Detail, ErrCode, Logged};
 
 const MISSING_GROUP: u16 = 0x1b11;
 const NO_MLID: u16 = 0x1b19;

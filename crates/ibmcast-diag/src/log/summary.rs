@@ -6,11 +6,11 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use ibmcast_core::Severity;
-use ibmcast_core::cause::Logged;
 use ibmcast_proto::Mgid;
 use serde::Serialize;
 
 use super::tally::{Occurrences, Tallies};
+use crate::cause::Logged;
 
 /// How many lines there were, and what became of them.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]

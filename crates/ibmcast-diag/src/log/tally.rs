@@ -1,11 +1,11 @@
 //! Counting lines by kind, group and port, within fixed limits.
 
 use foldhash::HashMap;
-use ibmcast_core::cause::Logged;
 use ibmcast_proto::Mgid;
 use serde::Serialize;
 
 use super::{Entry, Origin, Stamp};
+use crate::cause::Logged;
 
 /// Beyond these, lines are still counted, but no longer by group or by port.
 const MOST_GROUPS: usize = 5_000;
@@ -51,7 +51,7 @@ enum PortKey {
 }
 
 #[derive(Debug)]
-pub(super) struct Port {
+pub(super) struct LoggedPort {
     pub(super) guid: Option<u64>,
     pub(super) name: String,
 }
@@ -66,7 +66,7 @@ pub(super) struct GroupTally {
 #[derive(Debug, Default)]
 pub(super) struct Tallies {
     pub(super) groups: HashMap<(Logged, Option<Mgid>), GroupTally>,
-    pub(super) ports: Vec<Port>,
+    pub(super) ports: Vec<LoggedPort>,
     positions: HashMap<PortKey, u32>,
     pairs: usize,
     /// Lines whose group or port there was no room for.
@@ -123,8 +123,8 @@ impl Tallies {
             None => {
                 let position = self.ports.len() as u32;
                 self.ports.push(match &key {
-                    PortKey::Guid(guid) => Port { guid: Some(*guid), name: String::new() },
-                    PortKey::Interface(name) => Port { guid: None, name: name.clone() },
+                    PortKey::Guid(guid) => LoggedPort { guid: Some(*guid), name: String::new() },
+                    PortKey::Interface(name) => LoggedPort { guid: None, name: name.clone() },
                 });
                 self.positions.insert(key, position);
                 position

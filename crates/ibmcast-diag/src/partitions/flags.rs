@@ -1,10 +1,10 @@
 //! The flags that give a group its values, and numbers as C reads them.
 
-use ibmcast_core::cause::Lint;
 use ibmcast_proto::{FlowLabel, GroupAttributes, Mtu, QKey, Rate, Sl, TClass};
 
 use super::Findings;
 use super::buffer::Item;
+use crate::cause::Lint;
 
 /// In the order that OpenSM tries them, each with what it takes.
 const GROUP_FLAGS: [(&str, &str); 7] = [

@@ -6,12 +6,13 @@ mod reader;
 mod subnet;
 mod suggest;
 
-use ibmcast_core::cause::Lint;
 use ibmcast_core::status::Explanation;
 use ibmcast_proto::{GroupAttributes, Mgid, PKey};
 use serde::Serialize;
 
 pub use suggest::suggest;
+
+use crate::cause::Lint;
 
 /// A group that OpenSM creates at its start.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]

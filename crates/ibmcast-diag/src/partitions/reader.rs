@@ -1,12 +1,12 @@
 //! The grammar of partitions.conf: headers, members and `mgid=` lines.
 
-use ibmcast_core::cause::Lint;
 use ibmcast_proto::{GroupAttributes, Mgid, PKey, TClass};
 
 use super::buffer::{Buffer, Item, LONGEST_LINE};
 use super::flags::{self, Flags, number};
 use super::subnet::{Members, Subnet};
 use super::{DefinedGroup, Findings, LineFinding};
+use crate::cause::Lint;
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
 const LONGEST_EXCERPT: usize = 60;

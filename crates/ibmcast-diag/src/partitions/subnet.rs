@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use ibmcast_core::cause::Lint;
 use ibmcast_proto::{ChosenAttributes, GroupAttributes, HopLimit, Mgid, PKey, QKey};
 
 use super::flags::Flags;
 use super::{DefinedGroup, Findings};
+use crate::cause::Lint;
 
 const DEFAULT: PKey = PKey(0x7fff);
 

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use ibmcast_core::cause::words::{further_flags, group_name, partition_header};
+use ibmcast_core::cause::words::{group_name, partition_header};
 use ibmcast_proto::{ChosenAttributes, GroupAttributes, Mgid, QKey};
+
+use crate::cause::words::further_flags;
 
 /// The flags that turn `inherited` into `wanted`, each after a comma.
 fn flags(wanted: GroupAttributes, inherited: GroupAttributes) -> String {

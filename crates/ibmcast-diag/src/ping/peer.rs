@@ -3,11 +3,11 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use ibmcast_core::cause::PeerCause;
 use ibmcast_core::status::Explanation;
 use serde::Serialize;
 
 use super::probe::{Kind, Probe};
+use crate::cause::PeerCause;
 
 /// A first packet that is later than this is worth a pin.
 const NOTICEABLE_DELAY: Duration = Duration::from_millis(20);

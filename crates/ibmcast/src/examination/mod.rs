@@ -1,34 +1,32 @@
 //! Takes a snapshot of this node. It only reads, and sends the SA nothing but questions.
 
+mod asking;
 mod on_request;
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-use std::time::Duration;
 use std::{fs, io, thread};
 
-use ibmcast_core::cause::NodeCause;
 use ibmcast_core::settings::Settings;
 use ibmcast_core::{Link, printable};
-use ibmcast_diag::doctor::{Answers, Interface, LinkState, Port, Report, Snapshot, diagnose};
+use ibmcast_diag::cause::NodeFault;
+use ibmcast_diag::doctor::{
+    Examination, ExaminedInterface, ExaminedPort, LinkState, Report, diagnose,
+};
 use ibmcast_net::{GroupLists, Netlink};
-use ibmcast_proto::{Gid, Request};
-use ibmcast_rdma::{Error, Holds, PortName, PortWatcher, SaClient};
+use ibmcast_proto::Gid;
+use ibmcast_rdma::{Error, Holds, PortName};
 
+use asking::ask;
 pub(crate) use on_request::Examiner;
 
-/// For each of the two rounds of questions.
-const SA_PATIENCE: Duration = Duration::from_millis(2500);
-/// A join that was on its way at the first round is over by the second.
-const JOIN_TIME: Duration = Duration::from_millis(300);
-
 /// The SA is asked only from the ports of the interface or bond named `only`, if one is.
-pub(crate) fn examine(settings: &Settings, only: Option<&str>) -> anyhow::Result<Snapshot> {
+pub(crate) fn examine(settings: &Settings, only: Option<&str>) -> anyhow::Result<Examination> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let links = runtime.block_on(async { Netlink::connect()?.ipoib_links().await })?;
     let lists = GroupLists::read();
-    let mut by_port: BTreeMap<Gid, Vec<Interface>> = BTreeMap::new();
+    let mut by_port: BTreeMap<Gid, Vec<ExaminedInterface>> = BTreeMap::new();
     for link in links {
         by_port.entry(link.port).or_default().push(interface(link, &lists, settings));
     }
@@ -38,21 +36,21 @@ pub(crate) fn examine(settings: &Settings, only: Option<&str>) -> anyhow::Result
         Holds::open().err().map(cause_of)
     };
     let pinned_interfaces = settings.pinned_interfaces().map(str::to_owned).collect();
-    let mut snapshot =
-        Snapshot { software: Vec::from_iter(software), ports: Vec::new(), pinned_interfaces };
+    let mut examination =
+        Examination { software: Vec::from_iter(software), ports: Vec::new(), pinned_interfaces };
     let mut names = Vec::new();
     for (gid, interfaces) in by_port {
         match PortName::find(gid) {
             Ok(name) => {
-                snapshot.ports.push(port(&name, interfaces));
+                examination.ports.push(port(&name, interfaces));
                 names.push(name);
             }
-            Err(error) => snapshot.software.push(cause_of(error)),
+            Err(error) => examination.software.push(cause_of(error)),
         }
     }
     // Side by side, so that several silent ports take no longer than one.
     thread::scope(|scope| {
-        for (port, name) in snapshot.ports.iter_mut().zip(&names) {
+        for (port, name) in examination.ports.iter_mut().zip(&names) {
             if only.is_none_or(|only| {
                 port.interfaces.iter().any(|interface| interface.link.answers_to(only))
             }) {
@@ -65,53 +63,53 @@ pub(crate) fn examine(settings: &Settings, only: Option<&str>) -> anyhow::Result
     });
     // A group that was left meanwhile is rightly missing at the SA.
     let lists = GroupLists::read();
-    for interface in snapshot.ports.iter_mut().flat_map(|port| &mut port.interfaces) {
+    for interface in examination.ports.iter_mut().flat_map(|port| &mut port.interfaces) {
         let index = interface.link.index;
         interface.listed.retain(|&group| lists.link.contains(&(index, group)));
         interface.ip_groups.retain(|&address| lists.ip.contains(&(index, address)));
     }
-    Ok(snapshot)
+    Ok(examination)
 }
 
-pub(crate) fn judge(snapshot: &Snapshot, only: Option<&str>) -> Result<Report, String> {
-    diagnose(snapshot, only)
+pub(crate) fn judge(examination: &Examination, only: Option<&str>) -> Result<Report, String> {
+    diagnose(examination, only)
         .ok_or_else(|| format!("{} is not an IPoIB interface", printable(only.unwrap_or_default())))
 }
 
-fn why_no_interface() -> NodeCause {
+fn why_no_interface() -> NodeFault {
     if !fs::read_dir("/sys/class/infiniband").is_ok_and(|mut adapters| adapters.next().is_some()) {
-        NodeCause::NoAdapter
+        NodeFault::NoAdapter
     } else if !Path::new("/sys/module/ib_ipoib").exists() {
-        NodeCause::ModuleMissing("ib_ipoib")
+        NodeFault::ModuleMissing("ib_ipoib")
     } else {
-        NodeCause::NoInterface
+        NodeFault::NoInterface
     }
 }
 
-fn cause_of(error: Error) -> NodeCause {
+fn cause_of(error: Error) -> NodeFault {
     match error {
-        Error::Module(module) => NodeCause::ModuleMissing(module),
+        Error::Module(module) => NodeFault::ModuleMissing(module),
         Error::Device { reason, .. }
             if reason.kind() == io::ErrorKind::PermissionDenied
                 && !nix::unistd::geteuid().is_root() =>
         {
-            NodeCause::NotRoot
+            NodeFault::NotRoot
         }
-        Error::Device { path, reason } => NodeCause::DeviceMissing {
+        Error::Device { path, reason } => NodeFault::DeviceMissing {
             path: path.display().to_string(),
             reason: reason.to_string(),
         },
-        Error::Library(library) => NodeCause::LibraryMissing(library),
-        Error::Provider(adapter) => NodeCause::ProviderMissing(adapter),
-        other => NodeCause::AdapterUnusable(other.to_string()),
+        Error::Library(library) => NodeFault::LibraryMissing(library),
+        Error::Provider(adapter) => NodeFault::ProviderMissing(adapter),
+        other => NodeFault::AdapterUnusable(other.to_string()),
     }
 }
 
-fn interface(link: Link, lists: &GroupLists, settings: &Settings) -> Interface {
+fn interface(link: Link, lists: &GroupLists, settings: &Settings) -> ExaminedInterface {
     let number = |name| -> Option<u64> {
         fs::read_to_string(format!("/sys/class/net/{}/{name}", link.name)).ok()?.trim().parse().ok()
     };
-    Interface {
+    ExaminedInterface {
         mtu: number("mtu").and_then(|mtu| mtu.try_into().ok()).unwrap_or(0),
         failed_sends: number("statistics/tx_errors").unwrap_or(0),
         ip_groups: lists
@@ -131,7 +129,7 @@ fn interface(link: Link, lists: &GroupLists, settings: &Settings) -> Interface {
     }
 }
 
-fn port(name: &PortName, interfaces: Vec<Interface>) -> Port {
+fn port(name: &PortName, interfaces: Vec<ExaminedInterface>) -> ExaminedPort {
     const OTHERS_READ_WRITE: u32 = 0o006;
     let (adapter, number) = name.parts();
     let is_closed = |path: &Path| {
@@ -139,11 +137,11 @@ fn port(name: &PortName, interfaces: Vec<Interface>) -> Port {
             .is_ok_and(|file| file.permissions().mode() & OTHERS_READ_WRITE != OTHERS_READ_WRITE)
     };
     let closed = name.shared_device_files().into_iter().filter(|path| is_closed(path));
-    Port {
+    ExaminedPort {
         adapter: adapter.to_owned(),
         number,
         software: closed
-            .map(|path| NodeCause::DeviceForRootOnly(path.display().to_string()))
+            .map(|path| NodeFault::DeviceForRootOnly(path.display().to_string()))
             .collect(),
         state: match name.state().as_str() {
             state if state.contains("ACTIVE") => LinkState::Active,
@@ -153,30 +151,11 @@ fn port(name: &PortName, interfaces: Vec<Interface>) -> Port {
         rate: name.rate(),
         mtu: None,
         pkeys: Vec::new(),
-        counters: Port::ERROR_COUNTERS
+        counters: ExaminedPort::ERROR_COUNTERS
             .iter()
             .filter_map(|&(counter, _)| Some((counter, name.counter(counter)?)))
             .collect(),
         answers: None,
         interfaces,
     }
-}
-
-fn ask(port: &mut Port, name: &PortName) -> Result<(), Error> {
-    let details = PortWatcher::open(name)?.query()?;
-    port.mtu = Some(details.state.mtu);
-    port.pkeys.clone_from(&details.state.pkeys);
-    let mut sa = SaClient::open(name)?;
-    if port.state != LinkState::Active {
-        return Ok(());
-    }
-    let mut answers =
-        Answers(sa.ask_all(port.first_questions(details.state.lid), &details, SA_PATIENCE));
-    let further = port.further_questions(&answers);
-    if further.iter().any(|question| matches!(question, Request::Membership(_))) {
-        thread::sleep(JOIN_TIME);
-    }
-    answers.0.extend(sa.ask_all(further, &details, SA_PATIENCE));
-    port.answers = Some(answers);
-    Ok(())
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use ibmcast_diag::doctor::Snapshot;
+use ibmcast_diag::doctor::Examination;
 use tokio::sync::Mutex;
 
 use super::{examine, judge};
@@ -16,7 +16,7 @@ const SHELF_LIFE: Duration = Duration::from_secs(30);
 /// Examines the node off the event loop, once at a time.
 #[derive(Debug, Default)]
 pub(crate) struct Examiner {
-    latest: Arc<Mutex<Option<(Instant, Snapshot)>>>,
+    latest: Arc<Mutex<Option<(Instant, Examination)>>>,
 }
 
 impl Examiner {
@@ -24,15 +24,15 @@ impl Examiner {
         let mut latest = Arc::clone(&self.latest).lock_owned().await;
         let source = source.clone();
         let examining = tokio::task::spawn_blocking(move || -> anyhow::Result<Response> {
-            let (_, snapshot) =
+            let (_, examination) =
                 match latest.take().filter(|(taken, _)| taken.elapsed() < SHELF_LIFE) {
                     Some(fresh) => latest.insert(fresh),
                     None => {
-                        let snapshot = examine(&source.load()?, None)?;
-                        latest.insert((Instant::now(), snapshot))
+                        let examination = examine(&source.load()?, None)?;
+                        latest.insert((Instant::now(), examination))
                     }
                 };
-            Ok(judge(snapshot, only.as_deref()).map_or_else(Response::Refused, Response::Report))
+            Ok(judge(examination, only.as_deref()).map_or_else(Response::Refused, Response::Report))
         });
         let outcome = examining.await.unwrap_or_else(|error| Err(error.into()));
         outcome.unwrap_or_else(|error| Response::Failed(format!("{error:#}")))

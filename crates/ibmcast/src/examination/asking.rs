@@ -1,0 +1,32 @@
+//! Every question that an examination puts to the SA.
+
+use std::thread;
+use std::time::Duration;
+
+use ibmcast_diag::doctor::{Answers, ExaminedPort, LinkState};
+use ibmcast_proto::Request;
+use ibmcast_rdma::{Error, PortName, PortWatcher, SaClient};
+
+/// For each of the two rounds of questions.
+const SA_PATIENCE: Duration = Duration::from_millis(2500);
+/// A join that was on its way at the first round is over by the second.
+const JOIN_TIME: Duration = Duration::from_millis(300);
+
+pub(super) fn ask(port: &mut ExaminedPort, name: &PortName) -> Result<(), Error> {
+    let details = PortWatcher::open(name)?.query()?;
+    port.mtu = Some(details.state.mtu);
+    port.pkeys.clone_from(&details.state.pkeys);
+    let mut sa = SaClient::open(name)?;
+    if port.state != LinkState::Active {
+        return Ok(());
+    }
+    let mut answers =
+        Answers(sa.ask_all(port.first_questions(details.state.lid), &details, SA_PATIENCE));
+    let further = port.further_questions(&answers);
+    if further.iter().any(|question| matches!(question, Request::Membership(_))) {
+        thread::sleep(JOIN_TIME);
+    }
+    answers.0.extend(sa.ask_all(further, &details, SA_PATIENCE));
+    port.answers = Some(answers);
+    Ok(())
+}
