@@ -1,19 +1,26 @@
 # docs/lab.md describes the lab and its variables.
 
-SCRIPTS := .ci/run $(wildcard scripts/*) packaging/hooks.sh \
-	tests/lab/root/init tests/lab/root/lab/run-command tests/package/root/init
-IN_LAB := CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER=$(CURDIR)/scripts/lab-run
-SCENARIOS := $(IN_LAB) cargo test --release -p ibmcast-lab --test scenarios -- \
-	--ignored --test-threads=1
+SCRIPTS := .ci/run $(wildcard scripts/* tests/lab/root/lab/*) packaging/hooks.sh \
+	tests/lab/root/init tests/package/root/init
+RUNNER := CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER=$(CURDIR)/scripts
+# With the whole workspace chosen, cargo uses what it compiled for the unit tests.
+LAB_TEST := $(RUNNER)/lab-test cargo test --workspace --test
+SCENARIOS := $(LAB_TEST) scenarios --
+# What depends on how the gate is attached, which is through tcx on Linux 6.12.
+TCX_SCENARIOS := gate_faults:: gate_cases:: first_burst::
 BINARY := target/release/ibmcast
 PORTABLE := target/portable/x86_64-unknown-linux-gnu/release/ibmcast
 SERVER := $(CURDIR)/target/tmp/lab-systemd
 
 .PHONY: build install portable package test-package test-units test-cargo-install
-.PHONY: test lint unit alerts scenarios soak demo bench guest-programs deps
-.NOTPARALLEL:
+.PHONY: test lint unit alerts scenarios scenarios-tcx soak demo bench daemon deps
+# Cargo and the kernel's build choose their own number of jobs.
+unexport MAKEFLAGS
 
-test: lint unit alerts scenarios
+# Two at a time, so that no core idles while a step has work for only one.
+test: deps
+	$(MAKE) --no-print-directory --jobs=2 --output-sync=target \
+		daemon lint unit alerts scenarios scenarios-tcx
 
 lint: deps
 	cargo fmt --all --check
@@ -26,18 +33,23 @@ unit: deps
 alerts: deps
 	"$$(scripts/unpack-debs prometheus)/usr/bin/promtool" test rules monitoring/alerts-test.yml
 
-scenarios: guest-programs
+scenarios: daemon
 	$(SCENARIOS) --skip soak:: $(ONLY)
 
-soak: guest-programs
-	$(SCENARIOS) $(or $(ONLY),soak::)
+scenarios-tcx: daemon
+	LAB_KERNEL=6.12 $(SCENARIOS) $(TCX_SCENARIOS)
 
-demo: guest-programs
-	$(IN_LAB) cargo run --release -p ibmcast-lab --bin demo
+soak: daemon
+	LAB_VERBOSE=1 $(SCENARIOS) $(or $(ONLY),soak::)
 
-bench: guest-programs
+demo: daemon
+	cargo build -p ibmcast-lab --bins
+	$(RUNNER)/lab-run cargo run -p ibmcast-lab --bin demo
+
+bench: daemon
+	cargo build --release -p ibmcast-lab --bin lab-send
 	cargo run --release -p ibmcast-bench --bin bench-native -- $(ONLY)
-	$(IN_LAB) cargo run --release -p ibmcast-bench --bin bench-lab -- $(ONLY)
+	$(RUNNER)/lab-run cargo run --release -p ibmcast-bench --bin bench-lab -- $(ONLY)
 
 build: target/release/ibmcast
 
@@ -59,20 +71,18 @@ test-package: portable test-units test-cargo-install
 	scripts/test-package $(PORTABLE)
 
 # Two releases, to upgrade and downgrade between.
-test-units: portable guest-programs
+test-units: portable daemon
 	rm -rf $(SERVER)
 	scripts/lab-systemd $(SERVER)
 	scripts/package $(PORTABLE) $(SERVER)/packages 1
 	scripts/package $(PORTABLE) $(SERVER)/packages 2
-	LAB_OVERLAY=$(SERVER) $(IN_LAB) cargo test --release -p ibmcast-lab --test package -- \
-		--ignored --test-threads=1 --nocapture $(ONLY)
+	LAB_OVERLAY=$(SERVER) LAB_VERBOSE=1 $(LAB_TEST) package -- $(ONLY)
 
-test-cargo-install: guest-programs
+test-cargo-install: daemon
 	scripts/test-cargo-install env $(SCENARIOS) first_burst::
 
-guest-programs: deps
+daemon: deps
 	cargo build --release -p ibmcast
-	cargo build --release -p ibmcast-lab --bin lab-send
 
 deps:
 	@scripts/install-deps
