@@ -17,8 +17,6 @@
 #define MS		1000000LL
 /* An open flow goes back to its rule, and notes the time, only this often. */
 #define LEASE		(250 * MS)
-/* The driver forgets an idle group and would lose the next burst. */
-#define IDLE		(30000 * MS)
 /* A daemon that leaves a diverted packet unread for this long is hung. */
 #define STALL		(1000 * MS)
 /* An allowed sender that is this many packets ahead of the replay may overtake it. */
@@ -268,15 +266,15 @@ static __always_inline int gate(struct __sk_buff *skb, __u32 frames)
 	__u32 zero = 0, *mode, *own;
 	struct daemon *d;
 	struct flow *flow;
-	__s64 now, quiet;
+	__s64 now;
+	bool idle;
 	__u64 cookie;
 
 	if (!read_packet(skb, &p))
 		return PASS;
 	now = bpf_ktime_get_ns();
 	flow = bpf_map_lookup_elem(&flows, &p.key);
-	quiet = flow ? now - (__s64)flow->last_packet : IDLE;
-	if (flow && flow->passing && quiet < LEASE && !p.is_report)
+	if (flow && flow->passing && now - (__s64)flow->last_packet < LEASE && !p.is_report)
 		return PASS;
 
 	/* A replay is known by its socket, since CAP_NET_RAW can forge a mark. */
@@ -293,12 +291,13 @@ static __always_inline int gate(struct __sk_buff *skb, __u32 frames)
 	mode = bpf_map_lookup_elem(&modes, &p.key.ifindex);
 	if (!d || !mode)
 		return PASS;
+	idle = !flow || now - (__s64)flow->last_packet >= (__s64)d->idle;
 	p.uid = cookie && !p.key.control ? bpf_get_socket_uid(skb) : KERNEL_UID;
 	if (p.is_report && spend_budget(skb, &p, d) && !tell(skb, &p, d, NOTE_REPORT))
 		return TC_ACT_SHOT;
 	if (*mode == MODE_OBSERVING)
-		return observe(skb, &p, d, flow, quiet >= IDLE, now);
-	return enforce(skb, &p, d, flow, quiet >= IDLE, now);
+		return observe(skb, &p, d, flow, idle, now);
+	return enforce(skb, &p, d, flow, idle, now);
 }
 
 SEC("classifier") int ibmcast_gate(struct __sk_buff *skb)

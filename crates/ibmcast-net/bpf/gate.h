@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR Apache-2.0 */
 /*
- * What the gate and the daemon share; src/layout.rs is its twin. Each value has one writer, the
- * gate or the daemon, so that neither overwrites what the other is counting.
+ * What the gate and the daemon share; the daemon's side is generated from this file. Each value has
+ * one writer, the gate or the daemon, so that neither overwrites what the other is counting.
  */
 #pragma once
 #include <linux/types.h>
@@ -44,9 +44,11 @@ enum { SOCKET_REPLAY = 1, SOCKET_TEST, SOCKET_TEST_SEEN };
 
 /* Written by the daemon. */
 struct daemon {
+	__u64 idle;		/* after this long the driver may have forgotten a flow's group */
 	__u32 tap;		/* its ifindex */
 	__u32 reads;		/* grows whenever packets have been read from the tap */
 	__u32 drains;		/* grows whenever the tap was found empty */
+	__u32 padding;
 };
 
 /* Written by the gate. */

@@ -4,14 +4,17 @@ use std::time::{Duration, Instant};
 
 use rustix::time::{ClockId, clock_gettime};
 
+/// One moment by both measures.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Clock {
-    instant: Instant,
-    since_boot: Duration,
+pub struct Clock {
+    /// As the core sees it.
+    pub instant: Instant,
+    /// As the gate does.
+    pub since_boot: Duration,
 }
 
 impl Clock {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn monotonic() -> Self {
         // Read in this order, a deadline passes for the core no later than for the gate.
         let instant = Instant::now();
         let since_boot = Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default();

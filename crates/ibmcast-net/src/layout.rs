@@ -1,60 +1,41 @@
-//! What the daemon and the gate share; `bpf/gate.h` is its twin and says who writes what.
+//! What the daemon and the gate share, generated from `bpf/gate.h`, which says who writes what.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use ibmcast_core::{Destination, IfIndex, Vouched};
-use zerocopy::{FromBytes, IntoBytes};
+use ibmcast_core::limits::TRACKED_FLOWS;
+use ibmcast_core::{Destination, IfIndex, Uid, Vouched};
 
-pub(crate) const RULE_OPEN: u32 = 1;
-pub(crate) const RULE_CLOSED: u32 = 2;
-pub(crate) const MODE_OBSERVING: u32 = 1;
-pub(crate) const MODE_ENFORCING: u32 = 2;
-pub(crate) const SOCKET_REPLAY: u32 = 1;
-pub(crate) const SOCKET_TEST: u32 = 2;
-pub(crate) const SOCKET_TEST_SEEN: u32 = 3;
-pub(crate) const NOTE_DIVERTED: u8 = 1;
-pub(crate) const NOTE_FIRST: u8 = 2;
-pub(crate) const NOTE_OBSERVED: u8 = 3;
-pub(crate) const NOTE_REPORT: u8 = 4;
-pub(crate) const NOTE_NUDGE: u8 = 5;
-pub(crate) const NOTE_ETHERTYPE: [u8; 2] = [0x88, 0xb5];
+#[allow(non_camel_case_types, unreachable_pub)]
+mod generated {
+    include!(concat!(env!("OUT_DIR"), "/gate.rs"));
+}
+pub(crate) use generated::*;
 
-macro_rules! shared {
-    ($(struct $name:ident { $($field:ident: $type:ty),* $(,)? })*) => {$(
-        #[repr(C)]
-        #[derive(Debug, Clone, Copy, Default, FromBytes, IntoBytes)]
-        pub(crate) struct $name { $(pub(crate) $field: $type),* }
+const _: () = assert!(KERNEL_UID == Uid::KERNEL.0 && MAX_FLOWS as usize > TRACKED_FLOWS);
 
+macro_rules! plain {
+    ($($name:ty),*) => {$(
         // SAFETY: `FromBytes` and `IntoBytes` prove that any bytes will do and that none is padding.
         #[allow(unsafe_code)]
         unsafe impl aya::Pod for $name {}
     )*};
 }
 
-shared! {
-    struct FlowKey { ifindex: u32, address: [u8; 16], control: u32 }
-    struct Flow { last_packet: u64, cgroup: u64, dropped: u64, diverted: u32, passing: u32 }
-    struct Rule { closed_until: u64, state: u32, replayed: u32 }
-    struct GroupKey { ifindex: u32, mgid: [u8; 16] }
-    struct Daemon { tap: u32, reads: u32, drains: u32 }
-    struct Watchdog { unread_since: u64, last_nudge: u64, flood_drops: u64, reads_seen: u32, padding: u32 }
-    struct NoteHeader {
-        ifindex: u32, uid: u32, sequence: u32, ethertype: [u8; 2], kind: u8, control: u8,
-        mark: u32, priority: u32,
-    }
-}
+plain!(flow_key, flow, rule, group_key, daemon, watchdog);
 
-impl FlowKey {
+impl flow_key {
     pub(crate) fn new(index: IfIndex, destination: Destination) -> Self {
         let address = match destination.address {
             IpAddr::V4(address) => address.to_ipv6_compatible(),
             IpAddr::V6(address) => address,
         };
-        Self { ifindex: index.0, address: address.octets(), control: destination.control.into() }
+        let address = zerocopy::transmute!(address.octets());
+        Self { ifindex: index.0, address, control: destination.control.into() }
     }
 
     pub(crate) fn destination(self) -> Destination {
-        let address = match self.address {
+        let octets: [u8; 16] = zerocopy::transmute!(self.address);
+        let address = match octets {
             [0, .., a, b, c, d] => Ipv4Addr::new(a, b, c, d).into(),
             octets => Ipv6Addr::from(octets).into(),
         };
@@ -62,7 +43,7 @@ impl FlowKey {
     }
 }
 
-impl GroupKey {
+impl group_key {
     pub(crate) fn new(index: IfIndex, what: Vouched) -> Self {
         let mgid = match what {
             Vouched::Group(mgid) => mgid.octets(),

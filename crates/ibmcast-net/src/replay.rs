@@ -44,7 +44,7 @@ impl Replayer {
         let mut open = || {
             let socket = PacketSocket::open()?;
             socket.force_send_buffer(SEND_BUFFER).step("enlarge a packet socket")?;
-            gate.admit_replays_from(&socket)?;
+            gate.maps.admit_replays_from(socket.cookie)?;
             Ok(socket)
         };
         let bulk = open()?;

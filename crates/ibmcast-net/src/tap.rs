@@ -13,14 +13,13 @@ use ibmcast_core::{Destination, IfIndex, Packet, Sequence, Uid};
 use zerocopy::FromBytes;
 
 use crate::error::{Error, Step};
-use crate::layout::{self, NoteHeader};
-use crate::{Netlink, reports};
+use crate::{Netlink, layout, reports};
 
 /// Only one device can have this name, so only one daemon can run in a network namespace.
 const NAME: &str = "ibmcast";
 /// The most that the kernel allows: about the whole budgets of four flooding users.
 const QUEUE_LENGTH: u32 = 32_767;
-const LARGEST_FRAME: usize = 65_536 + size_of::<NoteHeader>();
+const LARGEST_FRAME: usize = 65_536 + size_of::<layout::note>();
 
 /// What the gate has to say.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -84,7 +83,7 @@ impl Tap {
     /// The next note. Any error but `WouldBlock` means that the device has been deleted.
     pub fn read(&mut self) -> io::Result<Note> {
         let length = self.file.read(&mut self.buffer)?;
-        Ok(self.buffer.get(..length).and_then(parse).unwrap_or(Note::Stray))
+        Ok(self.buffer.get(..length).map_or(Note::Stray, Note::from))
     }
 }
 
@@ -110,9 +109,15 @@ fn name_device(file: &File) -> io::Result<()> {
     }
 }
 
+impl From<&[u8]> for Note {
+    fn from(frame: &[u8]) -> Self {
+        parse(frame).unwrap_or(Self::Stray)
+    }
+}
+
 fn parse(frame: &[u8]) -> Option<Note> {
-    let (header, ip) = NoteHeader::read_from_prefix(frame).ok()?;
-    if header.ethertype != layout::NOTE_ETHERTYPE {
+    let (header, ip) = layout::note::read_from_prefix(frame).ok()?;
+    if u32::from(u16::from_be(header.ethertype)) != layout::NOTE_ETHERTYPE {
         return None;
     }
     let index = IfIndex(header.ifindex);
@@ -124,12 +129,12 @@ fn parse(frame: &[u8]) -> Option<Note> {
     let packet = || Packet {
         sender: Uid(header.uid),
         sequence: Sequence(header.sequence),
-        first: header.kind != layout::NOTE_DIVERTED,
+        first: u32::from(header.kind) != layout::NOTE_DIVERTED,
         mark: header.mark,
         priority: header.priority,
         bytes: ip.into(),
     };
-    match header.kind {
+    match u32::from(header.kind) {
         layout::NOTE_NUDGE => Some(Note::Stalled),
         layout::NOTE_REPORT => Some(Note::Report(index, reports::groups_left(ip))),
         _ if !address.is_multicast() => None,

@@ -62,7 +62,7 @@ impl Daemon<'_> {
 
     pub(super) fn advance_status(&mut self) {
         let details = |index, destination| FlowDetails {
-            dropped: self.network.gate.read(index, destination).dropped,
+            dropped: self.network.gate.maps.read(index, destination).dropped,
             sender: self.senders.get(&(index, destination)).and_then(|sender| sender.known()),
         };
         self.snapshots.advance(|draft| self.agent.extend_status(draft, details));
@@ -76,7 +76,7 @@ impl Daemon<'_> {
         let mut draft = self.agent.begin_status();
         draft.status.waiting_for = self.waiting_for();
         draft.status.unmanaged = unmanaged.collect();
-        draft.status.flood_drops = self.network.gate.flood_drops();
+        draft.status.flood_drops = self.network.gate.maps.flood_drops();
         draft
     }
 }

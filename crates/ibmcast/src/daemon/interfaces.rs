@@ -196,11 +196,11 @@ impl Daemon<'_> {
     /// Removes what the gate counts for flows whose packets never reached the core.
     fn sweep_gate(&mut self) {
         let unread = Instant::now().checked_sub(RETRY);
-        for (index, destination) in self.network.gate.destinations() {
+        for (index, destination) in self.network.gate.maps.destinations() {
             if !self.agent.tracks(index, destination)
-                && self.network.gate.read(index, destination).last_packet < unread
+                && self.network.gate.maps.read(index, destination).last_packet < unread
             {
-                let _ = self.network.gate.forget(index, destination);
+                let _ = self.network.gate.maps.forget(index, destination);
             }
         }
         self.senders.retain(|(index, destination), _| self.agent.tracks(*index, *destination));

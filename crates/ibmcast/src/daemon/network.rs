@@ -93,7 +93,7 @@ impl Network {
             return Poll::Pending;
         }
         // If this fails, the gate takes the daemon for hung and opens, which is the safe side.
-        let _ = self.gate.note_progress(!more);
+        let _ = self.gate.maps.note_progress(!more);
         Poll::Ready(Input::Notes { notes, more })
     }
 
@@ -113,7 +113,7 @@ impl Network {
             return Ok(false);
         }
         self.tap = register(Tap::create(&self.netlink).await?)?;
-        self.gate.divert_to(self.tap_index())?;
+        self.gate.maps.divert_to(self.tap_index())?;
         Ok(true)
     }
 

@@ -53,7 +53,7 @@ impl Daemon<'_> {
     /// Notes who started a flow.
     fn attribute(&mut self, index: IfIndex, destination: Destination, packet: &Packet) {
         if packet.first && packet.sender != Uid::KERNEL {
-            let cgroup = self.network.gate.read(index, destination).cgroup;
+            let cgroup = self.network.gate.maps.read(index, destination).cgroup;
             let attribution = Arc::new(Attribution::new(packet, cgroup));
             self.reporter.identify(Arc::clone(&attribution));
             self.senders.insert((index, destination), attribution);

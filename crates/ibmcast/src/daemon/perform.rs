@@ -54,18 +54,18 @@ impl Daemon<'_> {
         match action {
             InterfaceAction::SetGateMode(mode) => self.set_gate_mode(index, mode).await?,
             InterfaceAction::SetGate(destination, rule) => {
-                self.network.gate.set_rule(index, destination, rule)?
+                self.network.gate.maps.set_rule(index, destination, rule)?
             }
             InterfaceAction::ForgetGate(destination) => {
                 self.senders.remove(&(index, destination));
-                self.network.gate.forget(index, destination)?;
+                self.network.gate.maps.forget(index, destination)?;
             }
             InterfaceAction::ReadGate(destination) => {
-                let reading = self.network.gate.read(index, destination);
+                let reading = self.network.gate.maps.read(index, destination);
                 self.tell_about(index, InterfaceEvent::GateRead(destination, reading));
             }
             InterfaceAction::Vouch(what, allowed) => {
-                self.network.gate.vouch(index, what, allowed)?
+                self.network.gate.maps.vouch(index, what, allowed)?
             }
             InterfaceAction::Replay { destination, mgid, packet, lead } => {
                 if self.network.replay(index, mgid, &packet, lead.then_some(destination))
@@ -92,7 +92,7 @@ impl Daemon<'_> {
     }
 
     async fn set_gate_mode(&mut self, index: IfIndex, mode: GateMode) -> Result<(), Error> {
-        self.network.gate.set_mode(index, mode)?;
+        self.network.gate.maps.set_mode(index, mode)?;
         if mode == GateMode::Absent {
             return self.network.detach(index).await.map(drop);
         }

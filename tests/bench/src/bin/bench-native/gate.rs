@@ -49,7 +49,7 @@ pub(crate) fn per_packet() {
         Err(error) => return println!("  NOT MEASURED: {error}"),
     };
     // An observing gate opens a flow at its first packet, after which the way is the same.
-    gate.set_mode(LOOPBACK, GateMode::Observing).expect("setting the mode");
+    gate.maps.set_mode(LOOPBACK, GateMode::Observing).expect("setting the mode");
     let newest =
         loaded_programs().flatten().filter(|info| info.name_as_str() == Some("ibmcast")).last();
     let ours =
@@ -72,7 +72,8 @@ pub(crate) fn per_packet() {
         compare(label, &baseline, &gated);
     }
     let last_packet = || {
-        gate.read(LOOPBACK, Destination { address: address(1), control: false })
+        gate.maps
+            .read(LOOPBACK, Destination { address: address(1), control: false })
             .last_packet
             .expect("an open flow")
     };
