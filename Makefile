@@ -13,7 +13,7 @@ PORTABLE := target/portable/x86_64-unknown-linux-gnu/release/ibmcast
 SERVER := $(CURDIR)/target/tmp/lab-systemd
 
 .PHONY: build install portable package test-package test-units test-cargo-install
-.PHONY: test lint unit alerts scenarios scenarios-tcx soak demo bench daemon deps
+.PHONY: test lint unit alerts scenarios scenarios-tcx soak demo bench fuzz daemon deps
 # Cargo and the kernel's build choose their own number of jobs.
 unexport MAKEFLAGS
 
@@ -50,6 +50,9 @@ bench: daemon
 	cargo build --release -p ibmcast-lab --bin lab-send
 	cargo run --release -p ibmcast-bench --bin bench-native -- $(ONLY)
 	$(RUNNER)/lab-run cargo run --release -p ibmcast-bench --bin bench-lab -- $(ONLY)
+
+fuzz: deps
+	scripts/fuzz $(ONLY)
 
 build: target/release/ibmcast
 

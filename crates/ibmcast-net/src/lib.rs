@@ -31,6 +31,7 @@ pub use members::Listings;
 pub use netlink::Netlink;
 pub use programs::Loader;
 pub use replay::{Replayed, Replayer};
+pub use reports::groups_left;
 pub use table::{Entry, Table, Tables};
 pub use tap::{Note, Tap};
 pub use watch::{Change, Watcher};

@@ -10,7 +10,7 @@ const CHANGE_TO_INCLUDE: u8 = 3;
 const BLOCK_OLD_SOURCES: u8 = 6;
 
 /// The groups that this IP packet may announce the end of. Answers to queries name none.
-pub(crate) fn groups_left(ip: &[u8]) -> Vec<IpAddr> {
+pub fn groups_left(ip: &[u8]) -> Vec<IpAddr> {
     let groups = match ip.first() {
         Some(first) if first >> 4 == 6 => mld(ip),
         Some(first) => ip.get(usize::from(first & 0xf) * 4..).and_then(igmp),

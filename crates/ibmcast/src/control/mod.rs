@@ -17,9 +17,11 @@ pub(crate) use snapshot::{Snapshot, Snapshots};
 
 use crate::report::Change;
 
-#[derive(Debug, Serialize, Deserialize)]
+/// What a command asks of the daemon.
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Request {
+#[expect(missing_docs, reason = "each is the command of that name")]
+pub enum Request {
     Readiness,
     Status,
     Watch,
@@ -29,6 +31,13 @@ pub(crate) enum Request {
     Reload,
     AddPin(RuntimePin),
     RemovePins(PinSelector),
+}
+
+impl Request {
+    /// The request that a client's line makes, if any.
+    pub fn parse(line: &[u8]) -> Option<Self> {
+        serde_json::from_slice(line).ok()
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]

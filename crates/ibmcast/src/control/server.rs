@@ -63,10 +63,10 @@ impl Connection {
         let mut line = Vec::new();
         let mut reader = BufReader::new((&mut self.stream).take(LONGEST_REQUEST));
         timeout(REQUEST_PATIENCE, reader.read_until(b'\n', &mut line)).await??;
-        match serde_json::from_slice(&line) {
-            Ok(Request::Watch) => self.watch(server.changes.subscribe()).await,
-            Ok(request) => timeout(ANSWER_PATIENCE, self.answer(request, server)).await?,
-            Err(_) => {
+        match Request::parse(&line) {
+            Some(Request::Watch) => self.watch(server.changes.subscribe()).await,
+            Some(request) => timeout(ANSWER_PATIENCE, self.answer(request, server)).await?,
+            None => {
                 self.finish(&Response::Refused("the daemon does not know this request".into()))
                     .await
             }

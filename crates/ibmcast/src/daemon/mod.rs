@@ -30,6 +30,7 @@ use interfaces::Unmanaged;
 pub(crate) use leftovers::remove_leftovers;
 use network::Network;
 use saved::SavedFile;
+pub use saved::read_state_file;
 pub(crate) use source::SettingsSource;
 use supervisor::Supervisor;
 

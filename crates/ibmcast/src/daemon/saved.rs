@@ -23,6 +23,11 @@ struct Contents {
     saved: Saved,
 }
 
+/// What a daemon of the same boot would inherit from a state file with these bytes.
+pub fn read_state_file(bytes: &[u8]) -> Option<Saved> {
+    serde_json::from_slice(bytes).ok().map(|contents: Contents| contents.saved)
+}
+
 #[derive(Debug)]
 pub(super) struct SavedFile {
     path: PathBuf,
