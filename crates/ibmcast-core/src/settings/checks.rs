@@ -1,10 +1,12 @@
 //! Mistakes that show only when rules and pins are taken together.
 
 use std::collections::HashMap;
+use std::ops::RangeInclusive;
 
-use rangemap::RangeInclusiveSet;
+use rangemap::{RangeInclusiveMap, RangeInclusiveSet};
 
-use super::{Policy, SettingsError, pin::ScopedPin, rule::Rule, scope::Scope};
+use super::rule::{Rule, position};
+use super::{Policy, SettingsError, pin::ScopedPin, scope::Scope, scope_map::ScopeMap};
 
 /// Takes one file's rules: hiding another file's rule is how a drop-in overrides it.
 pub(super) fn every_rule_can_match(rules: &[Rule]) -> Result<(), SettingsError> {
@@ -26,26 +28,41 @@ pub(super) fn every_rule_can_match(rules: &[Rule]) -> Result<(), SettingsError> 
     }
 }
 
+/// For each scope and group, the number of the first rule with both.
+#[derive(Default)]
+struct FirstRules<'a>(ScopeMap<'a, RangeInclusiveMap<u128, usize>>);
+
+impl<'a> FirstRules<'a> {
+    fn add(&mut self, number: usize, rule: &'a Rule) {
+        let taken = self.0.entry(&rule.scope);
+        for groups in &rule.groups {
+            let free: Vec<_> = taken.gaps(&groups.positions()).collect();
+            taken.extend(free.into_iter().map(|range| (range, number)));
+        }
+    }
+
+    /// What the rules so far take of these groups, on all of `scope`.
+    fn taken<'s>(
+        &'s self,
+        scope: &'s Scope,
+        groups: &'s RangeInclusive<u128>,
+    ) -> impl Iterator<Item = (&'s RangeInclusive<u128>, &'s usize)> {
+        self.0.covering(scope).flat_map(move |taken| taken.overlapping(groups))
+    }
+}
+
 /// Each rule that earlier ones leave nothing to match, with the first of those.
 pub(super) fn hidden_rules(rules: &[Rule]) -> impl Iterator<Item = (&Rule, &Rule)> {
-    let mut taken: HashMap<&Scope, RangeInclusiveSet<u128>> = HashMap::new();
-    rules.iter().filter_map(move |rule| {
+    let mut earlier = FirstRules::default();
+    rules.iter().enumerate().filter_map(move |(number, rule)| {
         let own = positions(rule);
-        let mut left = own.clone();
-        for (_, earlier) in taken.iter().filter(|(scope, _)| scope.covers(&rule.scope)) {
-            for range in own.iter().flat_map(|range| earlier.overlapping(range)) {
-                left.remove(range.clone());
-            }
+        let (mut left, mut first) = (own.clone(), number);
+        for (range, &by) in own.iter().flat_map(|range| earlier.taken(&rule.scope, range)) {
+            left.remove(range.clone());
+            first = first.min(by);
         }
-        taken.entry(&rule.scope).or_default().extend(own.iter().cloned());
-        if !left.is_empty() {
-            return None;
-        }
-        let by = rules.iter().find(|earlier| {
-            earlier.scope.covers(&rule.scope)
-                && earlier.groups.iter().any(|groups| own.overlaps(&groups.positions()))
-        })?;
-        Some((rule, by))
+        earlier.add(number, rule);
+        left.is_empty().then(|| (rule, &rules[first]))
     })
 }
 
@@ -70,24 +87,36 @@ pub(super) fn no_pins_disagree(pins: &[ScopedPin]) -> Result<(), SettingsError> 
 }
 
 pub(super) fn no_rule_drops_a_pin(rules: &[Rule], pins: &[ScopedPin]) -> Result<(), SettingsError> {
+    let mut first = FirstRules::default();
+    for (number, rule) in rules.iter().enumerate() {
+        first.add(number, rule);
+    }
+    // A pin for several interfaces can also be dropped on just some of them.
+    let mut narrow_drops: Vec<_> =
+        rules.iter().filter(|rule| rule.action == Policy::Drop).collect();
+    let dropped: RangeInclusiveSet<_> =
+        narrow_drops.iter().flat_map(|rule| positions(rule)).collect();
+    narrow_drops.dedup_by_key(|rule| &rule.scope);
     for pin in pins {
-        if let Some((rule, scope)) = dropping_rule(rules, pin) {
-            return Err(pin.origin.error(format!(
-                "{} is pinned, but on {scope} the rule at {} drops it: remove the pin, or put a \"create\" rule for the group above that one",
-                pin.pin.group, rule.origin
-            )));
+        let Some(group) =
+            pin.pin.group.address().map(position).filter(|group| dropped.contains(group))
+        else {
+            continue;
+        };
+        let candidates = if pin.scope.name().is_some() { &[] } else { narrow_drops.as_slice() };
+        let narrower =
+            candidates.iter().map(|rule| &rule.scope).filter(|scope| pin.scope.covers(scope));
+        for scope in std::iter::once(&pin.scope).chain(narrower) {
+            let rule = first.taken(scope, &(group..=group)).map(|(_, &number)| number).min();
+            if let Some(rule) =
+                rule.map(|number| &rules[number]).filter(|rule| rule.action == Policy::Drop)
+            {
+                return Err(pin.origin.error(format!(
+                    "{} is pinned, but on {scope} the rule at {} drops it: remove the pin, or put a \"create\" rule for the group above that one",
+                    pin.pin.group, rule.origin
+                )));
+            }
         }
     }
     Ok(())
-}
-
-/// The rule that drops the pin's group, and on which of the pin's interfaces.
-fn dropping_rule<'a>(rules: &'a [Rule], pin: &'a ScopedPin) -> Option<(&'a Rule, &'a Scope)> {
-    let address = pin.pin.group.address()?;
-    let matching: Vec<_> = rules.iter().filter(|rule| rule.matches(address)).collect();
-    let narrower = matching.iter().map(|rule| &rule.scope).filter(|scope| pin.scope.covers(scope));
-    std::iter::once(&pin.scope).chain(narrower).find_map(|scope| {
-        let first = matching.iter().find(|rule| rule.scope.covers(scope))?;
-        (first.action == Policy::Drop).then_some((*first, scope))
-    })
 }

@@ -13,6 +13,7 @@ mod pin;
 mod precedence;
 mod rule;
 mod scope;
+mod scope_map;
 mod setting;
 mod value;
 

@@ -1,6 +1,6 @@
 //! Settings that are valid but may not do what their writer expects.
 
-use std::collections::HashSet;
+use std::collections::BTreeMap;
 
 use ibmcast_proto::GroupAttributes;
 
@@ -8,7 +8,7 @@ use super::{
     Settings, checks,
     pin::ScopedPin,
     precedence::{Assignment, Target},
-    scope::Scope,
+    scope_map::ScopeMap,
     setting::Setting,
 };
 use crate::GroupName;
@@ -16,43 +16,48 @@ use crate::GroupName;
 impl Settings {
     /// Remarks for `config check` and the log, one line each, starting with the place.
     pub fn notes(&self) -> Vec<String> {
-        let attributes =
-            self.assignments.iter().filter(|assignment| self.is_only_compared(assignment));
         let rules = checks::hidden_rules(&self.rules).map(|(rule, by)| {
             format!("{}: this rule is never reached: {} is tried first", rule.origin, by.origin)
         });
-        attributes
+        self.only_compared()
             .map(attribute_note)
             .chain(rules)
             .chain(self.pins.iter().filter_map(pin_note))
             .collect()
     }
 
-    /// Whether this chooses an attribute, and none of the interfaces where it wins creates a group
-    /// that could take it.
-    fn is_only_compared(&self, assignment: &Assignment) -> bool {
-        if assignment.setting.chosen_attribute().is_empty() {
-            return false;
+    /// The assignments that choose an attribute, where none of the interfaces on which they win
+    /// creates a group that could take it.
+    fn only_compared(&self) -> impl Iterator<Item = &Assignment> {
+        let (mut by_scope, mut with_own_groups) =
+            (ScopeMap::<Vec<_>>::default(), ScopeMap::<()>::default());
+        for (number, assignment) in self.assignments.iter().enumerate() {
+            by_scope.entry(&assignment.scope).push(number);
         }
-        let scopes = self.assignments.iter().map(|other| &other.scope);
-        let scopes = scopes.chain(self.pins.iter().map(|pin| &pin.scope));
-        let within: HashSet<&Scope> =
-            scopes.filter(|scope| assignment.scope.covers(scope)).collect();
-        let mut wins = false;
-        for target in within.into_iter().map(Target::all_of) {
-            let winners = self.assignments_for(&target);
-            if winners.get(assignment.setting.key()) != Some(&assignment) {
-                continue;
+        for pin in &self.pins {
+            by_scope.entry(&pin.scope);
+            if !pin.pin.group.is_ipoib() {
+                with_own_groups.entry(&pin.scope);
             }
-            let creates_broadcast = winners
-                .values()
-                .any(|winner| winner.setting == Setting::CreateBroadcastGroup(true));
-            if creates_broadcast || self.pins_for(&target).any(|pin| !pin.pin.group.is_ipoib()) {
-                return false;
-            }
-            wins = true;
         }
-        wins
+        // For each winner, whether it is applied anywhere.
+        let mut applied = BTreeMap::new();
+        for scope in by_scope.scopes() {
+            let mut numbers: Vec<_> = by_scope.covering(scope).flatten().copied().collect();
+            numbers.sort_unstable();
+            let winners = Target::all_of(scope)
+                .strongest(&numbers, |&number| self.assignments[number].parts());
+            let creates = with_own_groups.covering(scope).next().is_some()
+                || winners.values().any(|&&number| {
+                    self.assignments[number].setting == Setting::CreateBroadcastGroup(true)
+                });
+            for &number in winners.into_values() {
+                *applied.entry(number).or_insert(false) |= creates;
+            }
+        }
+        let unapplied = applied.into_iter().filter(|(_, applied)| !applied);
+        let assignments = unapplied.map(|(number, _)| &self.assignments[number]);
+        assignments.filter(|assignment| !assignment.setting.chosen_attribute().is_empty())
     }
 }
 

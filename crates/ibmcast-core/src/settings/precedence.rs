@@ -18,6 +18,12 @@ pub(super) struct Assignment {
     pub(super) origin: Origin,
 }
 
+impl Assignment {
+    pub(super) fn parts(&self) -> (&'static str, &Scope, &Origin) {
+        (self.setting.key(), &self.scope, &self.origin)
+    }
+}
+
 /// What settings are wanted for: one interface, or whatever a set of them has in common.
 pub(super) struct Target {
     own: Scope,
@@ -48,7 +54,7 @@ impl Target {
         Self { own: scope.clone(), bond: None }
     }
 
-    fn is_within(&self, scope: &Scope) -> bool {
+    pub(super) fn is_within(&self, scope: &Scope) -> bool {
         scope.covers(&self.own) || self.bond.as_ref().is_some_and(|bond| scope.covers(bond))
     }
 
@@ -65,10 +71,10 @@ impl Target {
     }
 
     /// Of the `items` that apply to this target, the strongest for each key.
-    fn strongest<'a, T, K: Ord>(
+    pub(super) fn strongest<'a, 'b, T, K: Ord>(
         &self,
         items: &'a [T],
-        parts: impl Fn(&'a T) -> (K, &'a Scope, &'a Origin),
+        parts: impl Fn(&'a T) -> (K, &'b Scope, &'b Origin),
     ) -> BTreeMap<K, &'a T> {
         let mut applying: Vec<_> = items
             .iter()
@@ -102,7 +108,7 @@ impl Settings {
 
     /// The winning assignment of each key that has one.
     pub(super) fn assignments_for(&self, target: &Target) -> BTreeMap<&str, &Assignment> {
-        target.strongest(&self.assignments, |a| (a.setting.key(), &a.scope, &a.origin))
+        target.strongest(&self.assignments, Assignment::parts)
     }
 
     /// The winning pin of each group.

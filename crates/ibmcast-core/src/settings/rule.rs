@@ -42,12 +42,6 @@ pub(super) struct Rule {
     pub(super) origin: Origin,
 }
 
-impl Rule {
-    pub(super) fn matches(&self, destination: IpAddr) -> bool {
-        self.groups.iter().any(|groups| groups.0.contains(&destination))
-    }
-}
-
 /// One entry of a rule's `groups`: a multicast address or prefix.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Groups(IpNet);
@@ -63,7 +57,7 @@ impl Groups {
 }
 
 /// Puts both address families on one line, where a prefix is a range.
-fn position(address: IpAddr) -> u128 {
+pub(super) fn position(address: IpAddr) -> u128 {
     match address {
         IpAddr::V4(v4) => v4.to_ipv6_mapped().to_bits(),
         IpAddr::V6(v6) => v6.to_bits(),

@@ -56,6 +56,11 @@ impl Scope {
         }
     }
 
+    /// What every name in it starts with.
+    pub(super) fn stem(&self) -> &str {
+        self.as_str().split(['*', '?', '[']).next().unwrap_or_default()
+    }
+
     fn as_str(&self) -> &str {
         match self {
             Self::All => "*",
