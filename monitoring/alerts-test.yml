@@ -38,6 +38,33 @@ tests:
           - labels: 'ALERTS{alertname="IbmcastOutage",alertstate="firing",instance="sick",severity="critical",code="no-sm"}'
             value: 1
 
+  - name: IbmcastReloadFailed
+    interval: 1m
+    input_series:
+      - {series: 'ibmcast_problem{instance="sick",code="reload-failed",severity="warning"}', values: 1x30}
+      - {series: 'ibmcast_problem{instance="well",code="no-gate",severity="warning"}', values: 1x30}
+    promql_expr_test:
+      - expr: ALERTS
+        eval_time: 30m
+        exp_samples:
+          - labels: 'ALERTS{alertname="IbmcastReloadFailed",alertstate="firing",instance="sick",severity="warning",code="reload-failed"}'
+            value: 1
+
+  - name: IbmcastSettingsUnmatched
+    interval: 1m
+    input_series:
+      - {series: 'ibmcast_problem{instance="sick",code="section-without-interface",severity="warning"}', values: 1x30}
+      - {series: 'ibmcast_problem{instance="sick",code="pin-without-interface",severity="warning"}', values: 1x30}
+      - {series: 'ibmcast_problem{instance="well",code="no-gate",severity="warning"}', values: 1x30}
+    promql_expr_test:
+      - expr: ALERTS
+        eval_time: 30m
+        exp_samples:
+          - labels: 'ALERTS{alertname="IbmcastSettingsUnmatched",alertstate="firing",instance="sick",severity="warning",code="section-without-interface"}'
+            value: 1
+          - labels: 'ALERTS{alertname="IbmcastSettingsUnmatched",alertstate="firing",instance="sick",severity="warning",code="pin-without-interface"}'
+            value: 1
+
   - name: IbmcastGroupsFailed
     interval: 1m
     input_series:

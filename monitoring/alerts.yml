@@ -23,6 +23,20 @@ groups:
         annotations:
           summary: "Multicast fails on {{ $labels.place }}: {{ $labels.code }}. Run `ibmcast doctor`."
 
+      - alert: IbmcastReloadFailed
+        expr: ibmcast_problem{code="reload-failed"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The settings files were refused, so older settings are in force and a restart would fail. Run `ibmcast config check`.
+
+      - alert: IbmcastSettingsUnmatched
+        expr: ibmcast_problem{code=~"section-without-interface|pin-without-interface"} == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A section or a pin matches no interface, and so has no effect. `ibmcast status` says which.
+
       - alert: IbmcastGroupsFailed
         expr: ibmcast_groups{state="failed"} > 0
         for: 5m

@@ -122,8 +122,6 @@ fn missing_software_is_named() {
     lab.sm.start();
     doctor.sees_vanish("no-infiniband");
 
-    host.run("rmmod rdma_ucm");
-    doctor.cures(&doctor.finds("warning", "module-missing"), "modprobe rdma_ucm");
     host.run("chmod 600 /dev/infiniband/uverbs1");
     doctor.cures(&doctor.finds("warning", "device-permissions"), "chmod");
     let library = host.run("find /usr/lib /lib -name libibumad.so.3");

@@ -1,7 +1,5 @@
 //! What the scenarios of the diagnosing commands share.
 
-use std::fs;
-
 use ibmcast_lab::*;
 use serde_json::Value;
 
@@ -9,6 +7,13 @@ use crate::support::items;
 
 /// The lab's partitions.conf, where OpenSM reads it.
 pub(crate) const PARTITIONS_FILE: &str = "/run/lab/partitions.conf";
+
+/// What `systemctl enable ibmcast` does, and how to undo it.
+pub(crate) const ENABLE_UNIT: [&str; 2] = [
+    "mkdir -p /etc/systemd/system/rdma-hw.target.wants && cd /etc/systemd/system/rdma-hw.target.wants &&
+     ln -s /usr/lib/systemd/system/ibmcast.service",
+    "rm -r /etc/systemd",
+];
 
 /// Runs `ibmcast` as root on a host that has no daemon.
 pub(crate) fn ibmcast(host: Host, arguments: &str) -> Output {
@@ -41,21 +46,19 @@ pub(crate) fn assert_says(finding: &Value, phrases: &[&str]) {
     assert!(phrases.iter().all(|phrase| text.contains(phrase)), "{phrases:?} in {finding}");
 }
 
-/// Adds a line to partitions.conf and sends OpenSM SIGHUP.
-pub(crate) fn add_to_partitions(lab: &Lab, line: &str) {
-    let text = fs::read_to_string(PARTITIONS_FILE).unwrap();
-    lab.sm.write_partitions(&format!("{text}{line}"));
-    lab.sm.reload();
-}
-
-/// Restarts OpenSM with this partitions.conf, and waits until it has swept the fabric.
-pub(crate) fn restart_with(lab: &Lab, partitions: &str) {
+/// Restarts OpenSM, and waits until it has swept the fabric.
+pub(crate) fn restart_sm(lab: &Lab) {
     let sweeps = || lab.sm.log().matches("SUBNET UP").count();
     eventually(secs(30), "the first SM is up", || sweeps() > 0);
     let before = sweeps();
-    lab.sm.write_partitions(partitions);
     lab.sm.restart();
     eventually(secs(30), "the new SM is up", || sweeps() > before);
+}
+
+/// Like [`restart_sm`], with this partitions.conf.
+pub(crate) fn restart_with(lab: &Lab, partitions: &str) {
+    lab.sm.write_partitions(partitions);
+    restart_sm(lab);
 }
 
 /// One host's `doctor`, with these options.

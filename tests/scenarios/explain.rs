@@ -12,7 +12,7 @@ fn explained(lab: &Lab) -> Value {
 
 #[test]
 #[ignore = "needs the lab: make test"]
-fn a_1b11_flood_is_explained_and_either_fix_ends_it() {
+fn a_1b11_flood_is_explained() {
     let lab = Lab::start();
     let join =
         |adapter, group| lab.sa.join(adapter, mgid(group), join_state::FULL, mask::OLD_KERNEL);
@@ -36,19 +36,6 @@ fn a_1b11_flood_is_explained_and_either_fix_ends_it() {
         (&"simib host 1".into(), &4.into())
     );
     assert!((58.0..=60.0).contains(&cause["per_minute"].as_f64().unwrap()), "{cause}");
-
-    let mut agent = lab.host(3).agent(CREATE);
-    let command = pasted(group, "pin add").replace("IFACE", "ib3");
-    succeed(&agent, &command.split(' ').skip(1).collect::<Vec<_>>());
-    agent.wait_until_ready();
-    assert_eq!(join(1, NTP), status::OK);
-    lab.sa.leave(1, mgid(NTP), join_state::FULL);
-    agent.terminate();
-    eventually(secs(5), "the group goes with its pin", || lab.sa.group(mgid(NTP)).is_none());
-
-    add_to_partitions(&lab, &pasted(group, "mgid="));
-    eventually(secs(5), "OpenSM defines the group", || lab.sa.group(mgid(NTP)).is_some());
-    assert_eq!(join(1, NTP), status::OK);
 }
 
 #[test]

@@ -77,7 +77,7 @@ fn generate(random: &mut fastrand::Rng) -> String {
 }
 
 /// Each group's values, in the form that `partitions check --json` has them.
-fn created(lab: &Lab) -> BTreeMap<String, Value> {
+pub(crate) fn created(lab: &Lab) -> BTreeMap<String, Value> {
     let rates = BTreeMap::from([(3, 10), (6, 20), (7, 40), (10, 120)]);
     let values = |group: &Record| {
         json!({
@@ -89,7 +89,7 @@ fn created(lab: &Lab) -> BTreeMap<String, Value> {
     lab.sa.groups().iter().map(|(mgid, group)| (mgid.to_string(), values(group))).collect()
 }
 
-fn predicted(checked: &Value) -> BTreeMap<String, Value> {
+pub(crate) fn predicted(checked: &Value) -> BTreeMap<String, Value> {
     let groups = items(&checked["groups"]).iter().map(|group| {
         let mut values = group.as_object().unwrap().clone();
         values.remove("line");
@@ -153,7 +153,7 @@ fn opensm_accepts_what_suggest_prints() {
     sleep(secs(1));
     let before = lab.sa.groups();
 
-    let file = members.to_owned() + &succeed(&agent, &["partitions", "suggest"]);
+    let file = succeed(&agent, &["partitions", "suggest", PARTITIONS_FILE]);
     println!("{file}");
     agent.terminate();
     drop(receivers);

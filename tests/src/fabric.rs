@@ -76,6 +76,13 @@ impl Fabric {
         });
     }
 
+    /// The adapter's P_Key table.
+    pub fn pkeys(&self, adapter: usize) -> Vec<u16> {
+        let entry = |index| umad::port_attribute(adapter, &format!("pkeys/{index}")).ok();
+        let entries = (0..).map_while(entry);
+        entries.map(|text| u16::from_str_radix(&text[2..], 16).expect("a P_Key")).collect()
+    }
+
     /// Delays every answer of the SA.
     pub fn delay_sa(&self, delay: Duration) {
         set("sa_delay_us", delay.as_micros());

@@ -22,6 +22,9 @@ pub struct Status {
     pub unmanaged: Vec<Unmanaged>,
     /// Packets that the gate dropped because their sender had flooded the way to the daemon.
     pub flood_drops: u64,
+    /// What is wrong with the settings.
+    #[serde(default)]
+    pub problems: Vec<Explanation>,
 }
 
 /// A cause in words.

@@ -94,6 +94,15 @@ impl ChosenAttributes {
 
     /// Each chosen value that `actual` does not have.
     pub fn differences(&self, actual: &GroupAttributes) -> Vec<Difference> {
+        self.unlike(Self::from(*actual))
+    }
+
+    /// The partitions.conf flags that give the chosen values.
+    pub fn as_flags(&self) -> Vec<String> {
+        self.unlike(Self::default()).into_iter().filter_map(|each| each.partitions_flag).collect()
+    }
+
+    fn unlike(&self, actual: Self) -> Vec<Difference> {
         // OpenSM silently ignores a flag in any other case, and has none for HopLimit.
         [
             differ("qkey", self.qkey, actual.qkey, |v| Some(format!("Q_Key={v}"))),
@@ -128,14 +137,14 @@ pub struct Difference {
 fn differ<T: PartialEq + Display>(
     setting: &'static str,
     configured: Option<T>,
-    actual: T,
+    actual: Option<T>,
     flag: impl FnOnce(T) -> Option<String>,
 ) -> Option<Difference> {
-    let configured = configured.filter(|configured| *configured != actual)?;
+    let configured = configured.filter(|configured| Some(configured) != actual.as_ref())?;
     Some(Difference {
         setting,
         configured: configured.to_string(),
-        actual: actual.to_string(),
+        actual: actual.map(|actual| actual.to_string()).unwrap_or_default(),
         partitions_flag: flag(configured),
     })
 }

@@ -1,9 +1,10 @@
 //! The command line.
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
 
-use clap::CommandFactory;
+use clap::{CommandFactory, Parser};
 
 use crate::commands::{
     clean_up, config, doctor, explain, manuals, metrics, partitions, pin, ping, reload, run,
@@ -52,9 +53,9 @@ enum Command {
     Pin(pin::PinCommand),
     /// Check this node against the SA, with or without a daemon; changes nothing
     Doctor(doctor::Arguments),
-    /// Turn a log, an MGID, a group address, a mask or an error code into causes and fixes
+    /// Turn a log, a pasted value or a finding's code into causes and fixes
     Explain(explain::Arguments),
-    /// Check OpenSM's partitions.conf, or write the lines that would define this node's groups
+    /// Check OpenSM's partitions.conf, or change it safely
     #[command(subcommand)]
     Partitions(partitions::PartitionsCommand),
     /// Run on several nodes at once: who hears whom by multicast, beside unicast
@@ -62,13 +63,26 @@ enum Command {
     /// Print metrics in the Prometheus format, write them to a file, or serve them over HTTP
     Metrics(metrics::Arguments),
     /// Remove what a killed daemon left on the interfaces; the systemd unit does this by itself
+    #[command(mut_arg("verbose", |verbose| verbose.help("Log in more detail").hide(true)))]
     CleanUp(LogOptions),
     /// Write the man pages and the shell completions
     #[command(hide = true)]
     Manuals(manuals::Arguments),
 }
 
+/// ibdiagnet's `-W- ...` and the rule above a host in `clush -b` are text to explain, not options.
+fn as_text(argument: OsString) -> OsString {
+    match argument.as_encoded_bytes() {
+        [b'-', b'A'..=b'Z' | b'-', b'-', ..] => [" ".into(), argument].into_iter().collect(),
+        _ => argument,
+    }
+}
+
 impl Cli {
+    pub(crate) fn from_arguments() -> Self {
+        Self::parse_from(std::env::args_os().map(as_text))
+    }
+
     pub(crate) fn run(self, out: &mut dyn Write) -> anyhow::Result<Exit> {
         let (socket, settings) = (self.socket.as_path(), self.config.as_deref());
         match self.command {
@@ -87,5 +101,22 @@ impl Cli {
             Command::CleanUp(log) => clean_up::run(&log, socket),
             Command::Manuals(arguments) => manuals::run(&arguments, Self::command()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn lacking_help(command: &clap::Command) -> Vec<String> {
+        let arguments = command.get_arguments().filter(|argument| argument.get_help().is_none());
+        let own = arguments.map(|argument| format!("{command} {}", argument.get_id()));
+        let itself = command.get_about().is_none().then(|| command.to_string());
+        own.chain(itself).chain(command.get_subcommands().flat_map(lacking_help)).collect()
+    }
+
+    #[test]
+    fn every_command_and_argument_has_help_text() {
+        assert_eq!(lacking_help(&Cli::command()), [""; 0]);
     }
 }

@@ -17,15 +17,13 @@ mod settings_files;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
-
 pub use control::Request as ControlRequest;
 pub use daemon::read_state_file;
 
 /// Runs the command line.
 pub fn main() -> ExitCode {
     let mut out = io::BufWriter::new(output::Stdout::default());
-    let outcome = cli::Cli::parse().run(&mut out);
+    let outcome = cli::Cli::from_arguments().run(&mut out);
     let unwritten = out.flush().err().filter(|error| error.kind() != io::ErrorKind::BrokenPipe);
     exit::conclude(unwritten.map_or(outcome, |error| Err(error.into())))
 }

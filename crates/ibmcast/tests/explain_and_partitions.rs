@@ -33,7 +33,7 @@ fn the_model_line_is_explained_from_a_pipe_or_an_argument() {
         "lacked Q_Key, TClass, FlowLabel and SL",
         "No receiver misses anything",
         "ibmcast pin add IFACE 224.0.1.1",
-        "mgid=ff12:401b:ffff::101",
+        "ibmcast partitions suggest FILE --group ff12:401b:ffff::101",
     ];
     assert_gives(r#"echo "$LINE" | ibmcast explain"#, 0, &story);
     assert_gives(r#"ibmcast explain "$LINE""#, 0, &story);
@@ -57,9 +57,9 @@ fn lines_across_blocks_are_read_whole() {
 #[test]
 fn a_logs_text_cannot_steer_the_terminal() {
     assert_gives(
-        r#"echo "$LINE" | sed "s/node17/$(printf '\033\377')[2J/" | ibmcast explain"#,
+        r#"echo "$LINE" | sed "s/node17/$(printf '\033[2J\302\233')2J/" | ibmcast explain"#,
         0,
-        &[r"\u{1b}"],
+        &[r"\u{9b}2J"],
     );
 }
 
@@ -93,6 +93,64 @@ fn a_mistake_in_partitions_conf_gives_its_line_the_groups_and_status_1() {
         &["standard input:1:", "`rate=7, mtu=5`", "40Gb/s  2048"],
     );
     assert_gives(&check("rate=7, mtu=5"), 0, &["40Gb/s  4096"]);
+}
+
+#[test]
+fn rotated_logs_are_read_together_however_they_are_compressed() {
+    let line = r#"cd "$(mktemp -d)" && : >log && for tool in gzip bzip2 xz zstd; do
+        echo "$LINE" | $tool >log.$tool; done; ibmcast explain log*; rm -r "$PWD""#;
+    assert_gives(line, 0, &["4 lines: 4 explained"]);
+    assert_gives(
+        r#"yes "$LINE" | head -n 9999 | gzip | head -c 999 | ibmcast explain"#,
+        2,
+        &["cannot read"],
+    );
+}
+
+#[test]
+fn a_value_or_a_paste_is_taken_as_an_argument_and_from_a_pipe() {
+    for (text, status, phrase) in [
+        ("-22", 0, "every refusal"),
+        ("no-listener", 0, "no host listens"),
+        ("0xc010", 0, "MLID"),
+        ("MGID....ff12:401b:ffff::101\nMlid....0xC001", 0, "NTP"),
+        ("-W- Port n7/P1 guid=0x7 can not join due to rate:10Gbps < group:40Gbps", 1, "n7/P1"),
+    ] {
+        assert_gives(&format!("ibmcast explain '{text}'"), status, &[phrase]);
+        assert_gives(&format!("echo '{text}' | ibmcast explain"), status, &[phrase]);
+    }
+}
+
+#[test]
+fn a_log_in_which_nothing_was_understood_does_not_look_healthy() {
+    assert_gives("seq 100 | ibmcast explain", 2, &["nothing was understood"]);
+    assert_gives("ibmcast explain --json /dev/null", 2, &[r#""understood": false"#, "empty"]);
+    assert_gives(
+        r#"echo "$LINE" | sed 's/1, insuff.*//' | ibmcast explain"#,
+        2,
+        &["1 damaged", "cut short"],
+    );
+    assert_gives(
+        "echo '[ 1.5] Booting' | ibmcast explain",
+        0,
+        &["does not show that multicast works"],
+    );
+}
+
+#[test]
+fn suggest_never_takes_a_lost_file_for_a_site_with_none() {
+    let suggest = |file: &str| format!("ibmcast partitions suggest {file} --group 224.0.1.1");
+    assert_gives(
+        &suggest("/dev/null"),
+        0,
+        &["ipoib : ALL=full", "mgid=ff12:401b:ffff::101", "SIGHUP"],
+    );
+    assert_gives(&suggest("/no/such.conf"), 2, &["o such file"]);
+    assert_gives(
+        &format!("f=$(mktemp); {} >$f; s=$?; rm $f; exit $s", suggest("$f")),
+        2,
+        &["also the output"],
+    );
 }
 
 #[test]

@@ -3,8 +3,12 @@
 use ibmcast_proto::{Difference, GroupAttributes, Mgid, Mlid, PKey, SaStatus};
 
 use super::Severity;
-use super::words::{FREE_MLIDS, add_ipoib_flag, change_flags, contrast};
-use crate::settings::{Mode, Percent, Policy};
+use super::fixes::{
+    ASK_DOCTOR, CHECK_FILE, FREE_MLIDS, RESTART_SM, START_SM, add_broadcast_group, change_flags,
+    drop_in,
+};
+use super::words::contrast;
+use crate::settings::{Mode, Origin, Percent, Policy};
 use crate::status::Explanation;
 use crate::{GroupName, Uid};
 
@@ -66,10 +70,18 @@ pub enum Cause {
     // A port
     PortDown,
     PortReset,
+    NoSm,
     SaSilent,
     SaBack,
     NoSendonlyJoins,
     TableSizeUnknown,
+    // The settings
+    /// With the reason, for those who may read the files.
+    ReloadFailed(Option<String>),
+    /// The name or glob, and where it is written.
+    SectionUnmatched(String, Origin),
+    /// Likewise; a pin that `pin add` made is written nowhere.
+    PinUnmatched(String, Option<Origin>),
 }
 
 fn apply_or_remove(pkey: PKey, differences: &[Difference]) -> String {
@@ -78,18 +90,27 @@ fn apply_or_remove(pkey: PKey, differences: &[Difference]) -> String {
         return "remove the setting: partitions.conf has no flag for it".into();
     }
     let qos = differences.iter().any(|d| d.setting == "sl");
-    let qos = if qos { " with `qos TRUE` in opensm.conf" } else { "" };
-    format!("{}{qos}, or remove the setting", change_flags(pkey, flags.join(", ")))
+    let qos = if qos { "write `qos TRUE` in opensm.conf, " } else { "" };
+    let change = change_flags(pkey, flags.join(","));
+    format!("remove the setting\nor, to change the whole partition, {qos}{change}")
 }
 
+fn as_argument(group: Option<GroupName>) -> String {
+    group.map_or_else(|| "GROUP".to_owned(), |group| group.to_string())
+}
+
+/// The rule is one line of TOML, so that it can be pasted from the log too.
 fn allow_by_rule(group: Option<GroupName>) -> String {
-    let group = group.map_or_else(|| "GROUP".to_owned(), |group| group.to_string());
-    format!("to allow it: [[rule]] groups = [\"{group}\"], action = \"create\"")
+    let group = as_argument(group);
+    let rule = format!("rule = [{{ groups = [\"{group}\"], action = \"create\" }}]");
+    format!("to allow it, {}", drop_in(rule))
 }
 
-const CHECK_PORT_AND_SM: &str = "check `ibstat` and `sminfo`";
-const COMPARE_WITH_LINK: &str =
-    "compare `ibstat` with the group's rate and MTU; the SM's log has the ERR line";
+fn pin_beyond_limit(group: Option<GroupName>) -> String {
+    format!("if the group is needed, `ibmcast pin add IFACE {}`", as_argument(group))
+}
+
+const CORRECT_NAME: &str = "correct the interface's name there, and reload";
 
 impl Cause {
     /// A refusal that only a change at the SA can end.
@@ -137,10 +158,10 @@ impl Cause {
                 .says("dropped-by-rule", "dropped by a rule"),
             Self::ReserveReached(reserve) => Warning
                 .says("mlid-reserve", format!("not created: no host listens, and the last {reserve} of the fabric's MLIDs are left to receivers"))
-                .fixed_by("stop the sender, pin the group, or lower mlid_reserve"),
+                .fixed_by(pin_beyond_limit(group)),
             Self::CapReached(cap) => Warning
                 .says("max-created-groups", format!("not created: senders here have used up max_created_groups = {cap}"))
-                .fixed_by("stop the sender, pin the group, or raise max_created_groups"),
+                .fixed_by(pin_beyond_limit(group)),
             Self::TooManyGroups(Uid(uid)) => Warning
                 .says("too-many-groups", format!("uid {uid} sends to new groups faster than the SA may be asked; the excess is dropped")),
             Self::NoCarrier => Warning
@@ -149,21 +170,19 @@ impl Cause {
                 .says("creation-refused", "not created: the SA refuses new groups, most likely for lack of MLIDs")
                 .fixed_by(FREE_MLIDS),
             Self::JoinRefused => Outage
-                .says("join-refused", "the SA refuses to let this port join: its link is too slow for the group, its MTU too small, or it is in too many groups")
-                .fixed_by(COMPARE_WITH_LINK),
+                .says("join-refused", "the SA refuses to let this port join: its link is too slow for the group, its MTU too small, or it is in too many groups; the SM's log says which"),
             Self::Unjoinable(differences) => Outage
                 .says("unjoinable", format!("cannot be joined, since it differs from the broadcast group: {}", contrast(differences)))
-                .fixed_by("correct the group's mgid= line in partitions.conf, or stop the program that created it"),
+                .fixed_by(format!("if partitions.conf defines the group, {CHECK_FILE}\nor stop the program that created it")),
             Self::Repaired => Warning
                 .says("repaired", "the SA had lost this membership; joined again"),
             Self::Recovered => Info
                 .says("recovered", "the membership is in order again"),
             Self::RepairRefused(status) => Outage
-                .says("repair-refused", format!("the SA has lost this membership and refuses to restore it: {status}"))
-                .fixed_by(COMPARE_WITH_LINK),
+                .says("repair-refused", format!("the SA has lost this membership and refuses to restore it: {status}; the SM's log has the reason")),
             Self::Moved { kernel, sa } => Outage
                 .says("mlid-changed", format!("the group now has MLID {sa}, but the kernel still uses {kernel}"))
-                .fixed_by("restart this node's programs that use the group, or take the interface down and up"),
+                .fixed_by("restart this node's programs that use the group"),
             Self::PinHeld(mlid) => Info
                 .says("pin-held", format!("pinned, with MLID {mlid}")),
             Self::Unpinned => Info
@@ -172,8 +191,7 @@ impl Cause {
                 .says("pin-elsewhere", format!("cannot be pinned here: its P_Key or scope is not that of {broadcast}"))
                 .fixed_by("write 0 in the MGID's P_Key field, or pin it on that partition's interface"),
             Self::PinRefused(status) => Outage
-                .says("pin-refused", format!("the SA refuses the pin: {status}"))
-                .fixed_by(COMPARE_WITH_LINK),
+                .says("pin-refused", format!("the SA refuses the pin: {status}; the SM's log has the reason")),
             Self::PinValuesDiffer(differences) => Warning
                 .says("pin-values-differ", format!("exists already with other values, and is joined as it is: {}", contrast(differences))),
             Self::Found(mode) => Info
@@ -188,26 +206,28 @@ impl Cause {
                 .says("cannot-hold", format!("cannot hold groups: {reason}")),
             Self::NotInPartition(pkey) => Outage
                 .says("not-in-partition", format!("the port is not a member of partition {pkey}"))
-                .fixed_by(format!("add the port to partition {} in partitions.conf", pkey.base())),
+                .fixed_by(ASK_DOCTOR),
             Self::NoBroadcastGroup(pkey) => Outage
                 .says("no-broadcast-group", format!("partition {pkey} has no broadcast group, so IPoIB cannot work on it"))
-                .fixed_by(add_ipoib_flag(*pkey)),
+                .fixed_by(add_broadcast_group(*pkey)),
             Self::BroadcastCreated(values) => Info
                 .says("broadcast-created", format!("created the broadcast group, with Q_Key {}, SL {}, MTU {} and {}", values.qkey, values.sl, values.mtu, values.rate)),
             Self::BroadcastRefused(status) => Outage
-                .says("broadcast-refused", format!("the SA refuses to create the broadcast group: {status}"))
-                .fixed_by(COMPARE_WITH_LINK),
+                .says("broadcast-refused", format!("the SA refuses to create the broadcast group: {status}; the SM's log has the reason")),
             Self::ValuesInherited(pkey, differences) => Warning
                 .says("values-inherited", format!("groups take the broadcast group's values, not the configured ones: {}", contrast(differences)))
                 .fixed_by(apply_or_remove(*pkey, differences)),
             Self::PortDown => Warning
                 .says("port-down", "the port is not active: no link, or no subnet manager")
-                .fixed_by(CHECK_PORT_AND_SM),
+                .fixed_by(ASK_DOCTOR),
             Self::PortReset => Info
                 .says("port-reset", "a subnet manager has taken over the port; memberships are joined anew"),
+            Self::NoSm => Outage
+                .says("no-sm", "no subnet manager runs, though its host answers: running traffic goes on, but no join or path lookup succeeds")
+                .fixed_by(START_SM),
             Self::SaSilent => Warning
                 .says("sa-silent", "the SA does not answer; new groups are left to the kernel until it does")
-                .fixed_by(CHECK_PORT_AND_SM),
+                .fixed_by(RESTART_SM),
             Self::SaBack => Info
                 .says("sa-back", "the SA answers again"),
             Self::NoSendonlyJoins => Warning
@@ -215,6 +235,21 @@ impl Cause {
                 .fixed_by("upgrade the SM: OpenSM has it since 3.3.21"),
             Self::TableSizeUnknown => Warning
                 .says("table-size-unknown", "the SA does not tell the size of the switch's multicast table, so mlid_reserve has no effect"),
+            Self::ReloadFailed(reason) => {
+                let reason = reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+                Warning
+                    .says("reload-failed", format!("the last reload failed, so the settings from before it are in force{reason}"))
+                    .fixed_by("correct the file, and reload again")
+            }
+            Self::SectionUnmatched(name, origin) => Warning
+                .says("section-without-interface", format!("what {origin} sets for {name} has no effect, since no IPoIB interface here matches"))
+                .fixed_by(CORRECT_NAME),
+            Self::PinUnmatched(name, Some(origin)) => Warning
+                .says("pin-without-interface", format!("the pin at {origin} is not held, since no IPoIB interface here matches {name}"))
+                .fixed_by(CORRECT_NAME),
+            Self::PinUnmatched(name, None) => Warning
+                .says("pin-without-interface", format!("pins that were added on {name} are not held, since no IPoIB interface has that name any more"))
+                .fixed_by("remove them, and add them under the interface's new name"),
             Self::Node(cause) => cause.explain(),
         }
     }

@@ -1,9 +1,12 @@
 //! The daemon's causes: every reason that the log and `status` give, with its stable code, its
 //! rank and its fix. `ibmcast-diag` has those of the diagnosing commands.
 //!
-//! In a fix, what can be pasted stands between backticks, and each alternative may take a line.
+//! A fix is something that ends the fault, and `tests/scenarios/fixes` tries each one. What can be
+//! pasted stands between backticks, and each alternative takes a line. A hint on where to look is
+//! part of the text.
 
 mod daemon;
+pub mod fixes;
 mod node;
 pub mod words;
 

@@ -3,7 +3,8 @@
 use ibmcast_proto::{GroupAttributes, Mgid, Mtu, Rate};
 
 use super::Severity::Outage;
-use super::words::{change_flags, group_name};
+use super::fixes::change_flags;
+use super::words::group_name;
 use crate::status::Explanation;
 
 /// Why this node's link keeps it out of a group. [`NodeCause::explain`] says what each means.
@@ -40,10 +41,10 @@ impl NodeCause {
         match self {
             Self::LinkTooSlow { group, port, needed } => Outage
                 .says("link-too-slow", format!("the link runs at {port} and {} needs {needed}, so the SA refuses the join (ERR 1B12)", group_name(*group)))
-                .fixed_by(format!("reseat or replace the cable; or {}", change_flags(group.pkey(), format!("rate={}", port.code())))),
+                .fixed_by(format!("reseat or replace the cable\nor, to slow the whole partition's multicast, {}", change_flags(group.pkey(), format!("rate={}", port.code())))),
             Self::MtuTooSmall { group, port, needed } => Outage
                 .says("mtu-too-small", format!("the port's MTU is {port} bytes and {} needs {needed}, so the SA refuses the join (ERR 1B12)", group_name(*group)))
-                .fixed_by(format!("raise the MTU of the adapter and the switch's port; or {}", change_flags(group.pkey(), format!("mtu={}", port.code())))),
+                .fixed_by(format!("raise the MTU of the adapter and the switch's port\nor, to lower the whole partition's, {}", change_flags(group.pkey(), format!("mtu={}", port.code())))),
         }
     }
 }

@@ -47,36 +47,9 @@ pub fn partition_name(pkey: PKey) -> String {
     }
 }
 
-/// How a definition in partitions.conf starts. One for a known P_Key adds to that partition.
-pub fn partition_header(pkey: PKey) -> String {
-    match pkey.base() {
-        PKey(0x7fff) => "Default=0x7fff".into(),
-        base => format!("p{:04x}={base}", base.0),
-    }
-}
-
 /// `sl is 0, not 3; ...`
 pub fn contrast(differences: &[Difference]) -> String {
     let each =
         differences.iter().map(|d| format!("{} is {}, not {}", d.setting, d.actual, d.configured));
     each.collect::<Vec<_>>().join("; ")
 }
-
-/// The fix that is one more line in partitions.conf.
-pub fn add_to_partitions(line: impl Display) -> String {
-    format!("add `{line}` to partitions.conf and send OpenSM SIGHUP")
-}
-
-/// A group keeps its values for as long as it has members, so SIGHUP is not enough.
-pub fn change_flags(pkey: PKey, flags: impl Display) -> String {
-    format!("in partitions.conf give {} `{flags}`, and restart OpenSM", partition_name(pkey))
-}
-
-/// The fix for a partition with no broadcast group.
-pub fn add_ipoib_flag(pkey: PKey) -> String {
-    let line = format!("{}, ipoib : ;", partition_header(pkey));
-    format!("{}, or set create_broadcast_group = 1", add_to_partitions(line))
-}
-
-/// The fix for a full table.
-pub const FREE_MLIDS: &str = "find what fills the table with `saquery -g` and stop it; `consolidate_ipv6_snm_req TRUE` in opensm.conf frees one MLID per host";

@@ -15,6 +15,7 @@ mod rule;
 mod scope;
 mod scope_map;
 mod setting;
+mod unmatched;
 mod value;
 
 use std::{collections::BTreeSet, net::IpAddr, time::Duration};

@@ -97,7 +97,8 @@ impl Value for Mode {
 pub struct Percent(u8);
 
 impl Percent {
-    pub(super) const HALF: Self = Self(50);
+    /// 50%
+    pub const HALF: Self = Self(50);
 
     /// What is left of `total` without this share, rounded up.
     pub fn rest_of(self, total: u16) -> u16 {

@@ -3,10 +3,10 @@
 use std::fmt::Display;
 
 use ibmcast_core::cause::words::{group_name, partition_name};
-use ibmcast_proto::{Difference, Mgid};
+use ibmcast_proto::Mgid;
 
 /// `224.0.1.1 (NTP) on the default partition`
-pub(crate) fn group_and_partition(mgid: Mgid) -> String {
+fn group_and_partition(mgid: Mgid) -> String {
     match mgid.is_ipoib() {
         true => format!("{} on {}", group_name(mgid), partition_name(mgid.pkey())),
         false => group_name(mgid),
@@ -22,8 +22,12 @@ pub(crate) fn listed(items: &[impl Display]) -> String {
     }
 }
 
-/// The partitions.conf flags that give the configured values, each after a comma.
-pub(crate) fn further_flags(differences: &[Difference]) -> String {
-    let flags = differences.iter().filter_map(|difference| difference.partitions_flag.as_ref());
-    flags.map(|flag| format!(", {flag}")).collect()
+/// `group_and_partition`, where the group is known.
+pub(crate) fn named(group: Option<Mgid>) -> String {
+    group.map_or_else(|| "a group".into(), group_and_partition)
+}
+
+/// `word` for a shell. An interface's name can hold anything but a slash, a colon and white space.
+pub(crate) fn quoted(word: &str) -> String {
+    shlex::try_quote(word).map_or_else(|_| "IFACE".into(), Into::into)
 }

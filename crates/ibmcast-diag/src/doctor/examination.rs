@@ -3,14 +3,17 @@
 use std::collections::{BTreeSet, HashMap};
 use std::net::IpAddr;
 
-use ibmcast_core::Link;
 use ibmcast_core::settings::InterfaceSettings;
+use ibmcast_core::status::Explanation;
+use ibmcast_core::{Cause, Link};
 use ibmcast_proto::{GroupRecord, Lid, Mgid, Mtu, PKey, Rate, Reply, Request, SaStatus};
 
 use crate::cause::NodeFault;
 
 /// Of an SA that gives no tables, only so many groups are asked about one by one.
 const MOST_SINGLE_GROUPS: usize = 100;
+/// Every node of a cluster may ask these in the same minute.
+const MOST_LOCAL_QUESTIONS: usize = 3;
 
 /// One node at one moment.
 #[derive(Debug, Default)]
@@ -19,8 +22,50 @@ pub struct Examination {
     pub software: Vec<NodeFault>,
     /// The ports that carry IPoIB interfaces.
     pub ports: Vec<ExaminedPort>,
-    /// The interfaces that the settings' pins name in full.
-    pub pinned_interfaces: Vec<String>,
+    /// What the settings have for interfaces that are not here.
+    pub unmatched: Vec<Cause>,
+}
+
+/// How much of a node is looked at, and for whom.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Scope<'a> {
+    /// One interface, or one bond's slaves.
+    pub only: Option<&'a str>,
+    /// Only this node's own faults, at the cost of a few questions.
+    pub local: bool,
+    /// For a user who may not see other users' groups.
+    pub public: bool,
+}
+
+impl Examination {
+    pub(super) fn interfaces(&self) -> impl Iterator<Item = &ExaminedInterface> {
+        self.ports.iter().flat_map(|port| &port.interfaces)
+    }
+
+    /// An interface that nobody uses is no fault, unless it is asked about or there is no other.
+    pub(super) fn is_wanted(&self, interface: &ExaminedInterface, scope: Scope<'_>) -> bool {
+        match scope.only {
+            Some(name) => interface.link.answers_to(name),
+            None => interface.link.up || !self.interfaces().any(|other| other.link.up),
+        }
+    }
+
+    /// For each port, all that a local examination asks. Interfaces with no carrier come first,
+    /// since only the SA can tell whose fault that is.
+    pub fn local_questions(&self, scope: Scope<'_>) -> Vec<Vec<Request>> {
+        let active =
+            self.ports.iter().enumerate().filter(|(_, port)| port.state == LinkState::Active);
+        let all = active
+            .flat_map(|(number, port)| port.interfaces.iter().map(move |each| (number, each)));
+        let mut wanted: Vec<_> =
+            all.filter(|(_, each)| each.link.up && self.is_wanted(each, scope)).collect();
+        wanted.sort_by_key(|(_, interface)| interface.link.carrier);
+        let mut questions = vec![Vec::new(); self.ports.len()];
+        for (number, interface) in wanted.into_iter().take(MOST_LOCAL_QUESTIONS) {
+            questions[number].push(interface.local_question());
+        }
+        questions
+    }
 }
 
 /// How far a port has come.
@@ -77,6 +122,14 @@ pub struct ExaminedInterface {
 }
 
 impl ExaminedInterface {
+    /// A member's record has its group's values too.
+    pub(super) fn local_question(&self) -> Request {
+        match self.link.carrier {
+            true => Request::Membership(self.link.broadcast),
+            false => Request::Group(self.link.broadcast),
+        }
+    }
+
     /// The listed groups that the driver tries to join.
     pub(super) fn received(&self) -> impl Iterator<Item = Mgid> {
         self.listed.iter().copied().filter(|mgid| !mgid.is_foreign_to(self.link.broadcast))
@@ -92,6 +145,15 @@ impl ExaminedInterface {
 pub struct Answers(pub HashMap<Request, Reply>);
 
 impl Answers {
+    /// What is wrong, if no SA has answered anything.
+    pub(super) fn silence(&self) -> Option<Explanation> {
+        if self.0.iter().any(|(question, reply)| question.found_no_sa(reply)) {
+            Some(Cause::NoSm.explain(None))
+        } else {
+            self.0.is_empty().then(|| NodeFault::SaSilent.explain())
+        }
+    }
+
     pub(super) fn table(&self, request: Request) -> Option<&[GroupRecord]> {
         match self.0.get(&request)? {
             Reply::Groups(groups) => Some(groups),
@@ -154,7 +216,7 @@ impl ExaminedPort {
 
     /// What to ask next: the switch's capacity, and each membership that no table has confirmed.
     pub fn further_questions(&self, answers: &Answers) -> Vec<Request> {
-        if answers.0.is_empty() {
+        if answers.silence().is_some() {
             return Vec::new();
         }
         let switch = answers.0.values().find_map(|reply| match reply {

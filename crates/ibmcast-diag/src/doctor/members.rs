@@ -6,7 +6,7 @@ use ibmcast_core::Cause;
 use ibmcast_core::settings::Mode;
 use ibmcast_proto::{ChosenAttributes, GroupRecord, Mgid, Request};
 
-use super::{Answers, ExaminedInterface, ExaminedPort, InterfaceReport, Report};
+use super::{Answers, ExaminedInterface, ExaminedPort, InterfaceReport, Report, Scope};
 use crate::cause::NodeFault;
 
 pub(super) fn check(
@@ -14,28 +14,45 @@ pub(super) fn check(
     port: &ExaminedPort,
     answers: &Answers,
     broadcast: &GroupRecord,
+    scope: Scope<'_>,
     report: &mut Report,
 ) {
-    let found_before = report.findings.len();
-    check_ip(interface, report);
+    let mut faults = check_ip(interface, report);
     let mut unanswered = false;
-    let figures = figures(interface, port, answers, broadcast);
     for group in [broadcast.mgid].into_iter().chain(interface.received()) {
         match answers.record(Request::Membership(group)) {
-            Some(None) => explain_absence(group, interface, answers, broadcast, report),
+            Some(None) => {
+                faults += 1;
+                explain_absence(group, interface, answers, broadcast, report);
+            }
             Some(Some(_)) => {}
-            None => unanswered |= answers.table(Request::Memberships).is_none(),
+            None => {
+                let table = answers.table(Request::Memberships).unwrap_or_default();
+                unanswered |= !table.iter().any(|record| record.mgid == group);
+            }
         }
     }
-    if report.findings.len() == found_before {
-        let extent = if unanswered { ", as far as the SA answered" } else { "" };
-        report.pass("members", format!("IP, the driver and the SA agree{extent}"));
+    if unanswered {
+        report.skip("members", "the SA has not told of every group");
+    } else if faults == 0 {
+        report.pass("members", "IP, the driver and the SA agree".into());
     }
     check_pins(interface, answers, report);
-    report.interfaces.push(figures);
+    report.interfaces.push(figures(interface, port, answers, broadcast, scope));
 }
 
-fn check_ip(interface: &ExaminedInterface, report: &mut Report) {
+pub(super) fn check_locally(interface: &ExaminedInterface, report: &mut Report) {
+    if check_ip(interface, report) == 0 {
+        report.pass(
+            "members",
+            "IP and the driver agree, and the port is in the broadcast group".into(),
+        );
+    }
+}
+
+/// Returns the number of faults.
+fn check_ip(interface: &ExaminedInterface, report: &mut Report) -> usize {
+    let mut faults = 0;
     let (name, broadcast) = (&interface.link.name, interface.link.broadcast);
     for &address in &interface.ip_groups {
         let expected = Mgid::for_address(address, broadcast);
@@ -50,10 +67,12 @@ fn check_ip(interface: &ExaminedInterface, report: &mut Report) {
             Some(&group) => {
                 NodeFault::StalePKey { interface: name.clone(), group, pkey: broadcast.pkey() }
             }
-            None => NodeFault::NotListed { interface: name.clone(), address },
+            None => NodeFault::NotListed(address),
         };
         report.add(name, cause.explain());
+        faults += 1;
     }
+    faults
 }
 
 /// The kernel says only -22, if anything; the group's record tells the causes apart.
@@ -97,6 +116,7 @@ fn figures(
     port: &ExaminedPort,
     answers: &Answers,
     broadcast: &GroupRecord,
+    scope: Scope<'_>,
 ) -> InterfaceReport {
     let (settings, inherited) = (&interface.settings, broadcast.attributes);
     let mut groups: BTreeMap<_, _> = [broadcast.mgid]
@@ -106,7 +126,10 @@ fn figures(
         .collect();
     let receivers = groups.len();
     let memberships = answers.table(Request::Memberships).unwrap_or_default();
-    for record in memberships.iter().filter(|record| record.pkey.full() == broadcast.pkey.full()) {
+    let counts = |record: &&GroupRecord| {
+        record.pkey.full() == broadcast.pkey.full() && (record.mgid.is_ipoib() || !scope.public)
+    };
+    for record in memberships.iter().filter(counts) {
         groups.entry(record.mgid).or_insert(if record.mgid.is_ipoib() {
             inherited
         } else {
@@ -126,6 +149,10 @@ fn figures(
             pin.attributes.or(settings.attributes)
         };
         groups.entry(group).or_insert(chosen.over(inherited));
+    }
+    // The rest may be other jobs' RDMA groups, whose MGID and Q_Key are all that it takes to join.
+    if scope.public {
+        groups.retain(|mgid, _| *mgid == broadcast.mgid || interface.listed.contains(mgid));
     }
     InterfaceReport {
         name: interface.link.name.clone(),

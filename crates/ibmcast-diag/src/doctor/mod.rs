@@ -1,5 +1,6 @@
 //! Findings from a snapshot of one node.
 
+mod daemon;
 mod examination;
 mod interface;
 mod members;
@@ -8,28 +9,26 @@ mod report;
 
 use ibmcast_core::Severity;
 
-pub use examination::{Answers, Examination, ExaminedInterface, ExaminedPort, LinkState};
-pub use report::{Finding, InterfaceReport, Passed, Report};
+pub use daemon::Daemon;
+pub use examination::{Answers, Examination, ExaminedInterface, ExaminedPort, LinkState, Scope};
+pub use report::{Check, Finding, InterfaceReport, Report};
 
 use crate::cause::NodeFault;
 
 const NODE: &str = "node";
+const NO_ANSWER: &str = "the SA has not told";
+const SETTINGS: &str = "settings";
 
-/// Judges the node, or `only` one interface or one bond's slaves. `None` if there is no such one.
-pub fn diagnose(examination: &Examination, only: Option<&str>) -> Option<Report> {
-    let mut report = Report::default();
-    let all = || examination.ports.iter().flat_map(|port| &port.interfaces);
-    if only.is_some_and(|name| !all().any(|interface| interface.link.answers_to(name)))
+/// Judges the node. `None` if the scope names an interface that it does not have.
+pub fn diagnose(examination: &Examination, scope: Scope<'_>) -> Option<Report> {
+    let mut report = Report::new(scope);
+    let all = || examination.interfaces();
+    if scope.only.is_some_and(|name| !all().any(|interface| interface.link.answers_to(name)))
         && all().next().is_some()
     {
         return None;
     }
-    // A port that nobody uses is no fault, unless it is asked about or there is no other.
-    let any_up = all().any(|interface| interface.link.up);
-    let wanted = |interface: &&ExaminedInterface| match only {
-        Some(name) => interface.link.answers_to(name),
-        None => interface.link.up || !any_up,
-    };
+    let wanted = |interface: &&ExaminedInterface| examination.is_wanted(interface, scope);
     let ports = examination
         .ports
         .iter()
@@ -39,16 +38,23 @@ pub fn diagnose(examination: &Examination, only: Option<&str>) -> Option<Report>
     for cause in
         examination.software.iter().chain(ports.iter().flat_map(|(port, _)| &port.software))
     {
-        report.add(NODE, cause.explain());
+        match cause {
+            NodeFault::NotRoot if scope.local => {}
+            _ => report.add(NODE, cause.explain()),
+        }
     }
     if report.findings.is_empty() {
         report.pass("software", "modules, device files, permissions and verbs provider".into());
     }
     for (port, interfaces) in ports {
         let found_before = report.findings.len();
-        if port::check(port, &mut report) {
-            interfaces.iter().for_each(|interface| interface::check(interface, port, &mut report));
-            port::check_mlids(port, &interfaces, &mut report);
+        if port::check(port, scope, &mut report) {
+            interfaces
+                .iter()
+                .for_each(|interface| interface::check(interface, port, scope, &mut report));
+            if !scope.local {
+                port::check_mlids(port, &interfaces, &mut report);
+            }
         }
         // While a bond has a working slave, another's fault stops no traffic.
         let covered = |interface: &&ExaminedInterface| {
@@ -62,10 +68,8 @@ pub fn diagnose(examination: &Examination, only: Option<&str>) -> Option<Report>
             }
         }
     }
-    for name in examination.pinned_interfaces.iter().filter(|_| only.is_none()) {
-        if !all().any(|interface| interface.link.answers_to(name)) {
-            report.add("settings", NodeFault::PinWithoutInterface(name.clone()).explain());
-        }
+    for cause in examination.unmatched.iter().filter(|_| scope.only.is_none()) {
+        report.add(SETTINGS, cause.explain(None));
     }
     report.rank();
     Some(report)

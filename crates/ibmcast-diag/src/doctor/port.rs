@@ -4,7 +4,7 @@ use ibmcast_core::Cause;
 use ibmcast_core::cause::NodeCause;
 use ibmcast_proto::{GroupRecord, Reply, Request};
 
-use super::{Answers, ExaminedInterface, ExaminedPort, LinkState, Report};
+use super::{Answers, ExaminedInterface, ExaminedPort, LinkState, NO_ANSWER, Report, Scope};
 use crate::cause::NodeFault;
 
 impl ExaminedPort {
@@ -19,7 +19,7 @@ impl ExaminedPort {
 }
 
 /// False if the port is so far down that its interfaces' faults would only repeat that.
-pub(super) fn check(port: &ExaminedPort, report: &mut Report) -> bool {
+pub(super) fn check(port: &ExaminedPort, scope: Scope<'_>, report: &mut Report) -> bool {
     let place = port.name();
     let matters = |(name, count): &(&str, u64)| {
         ExaminedPort::ERROR_COUNTERS.iter().any(|(known, least)| known == name && count >= least)
@@ -27,41 +27,46 @@ pub(super) fn check(port: &ExaminedPort, report: &mut Report) -> bool {
     let counters: Vec<_> = port.counters.iter().copied().filter(matters).collect();
     let sound = counters.is_empty();
     if !sound {
-        report.add(
-            &place,
-            NodeFault::PortErrors { counters, adapter: port.adapter.clone(), port: port.number }
-                .explain(),
-        );
+        report.add(&place, NodeFault::PortErrors(counters).explain());
+    }
+    match port.state {
+        LinkState::Down => report.add(&place, NodeFault::LinkDown.explain()),
+        LinkState::Waiting => report.add_of_fabric("port", &place, NodeFault::NoSm.explain()),
+        LinkState::Active => {}
     }
     if port.state != LinkState::Active {
-        let cause =
-            if port.state == LinkState::Down { NodeFault::LinkDown } else { NodeFault::NoSm };
-        report.add(&place, cause.explain());
         return false;
     }
     if sound {
         let rate = port.rate.map(|rate| format!(", {rate}")).unwrap_or_default();
         let mtu = port.mtu.map(|mtu| format!(", MTU {mtu}")).unwrap_or_default();
-        let errors = if port.counters.is_empty() {
-            "its error counters cannot be read here"
-        } else {
-            "no errors to speak of"
-        };
-        report.pass("port", format!("active{rate}{mtu}; {errors}"));
+        let errors = if port.counters.is_empty() { "" } else { "; no errors to speak of" };
+        report.pass("port", format!("active{rate}{mtu}{errors}"));
     }
-    if let Some(answers) = &port.answers {
-        match answers.0.get(&Request::Capabilities) {
-            _ if answers.0.is_empty() => report.add(&place, NodeFault::SaSilent.explain()),
-            Some(Reply::Capabilities { send_only_full_member: false }) => {
-                report.add(&place, Cause::NoSendonlyJoins.explain(None))
-            }
-            Some(Reply::Capabilities { .. }) => {
-                report.pass("sm", "answers, and has sendonly membership".into())
-            }
-            _ => report.pass("sm", "answers, but does not say what it supports".into()),
-        }
+    if port.counters.is_empty() {
+        report.skip("errors", "the port's error counters cannot be read here");
     }
+    check_sm(port, scope, report);
     true
+}
+
+fn check_sm(port: &ExaminedPort, scope: Scope<'_>, report: &mut Report) {
+    let Some(answers) = &port.answers else {
+        return report.skip("sm", "the SA was not asked");
+    };
+    if let Some(silence) = answers.silence() {
+        return report.add_of_fabric("sm", &port.name(), silence);
+    }
+    match answers.0.get(&Request::Capabilities) {
+        _ if scope.local => report.pass("sm", "answers".into()),
+        Some(Reply::Capabilities { send_only_full_member: true }) => {
+            report.pass("sm", "answers, and has sendonly membership".into());
+        }
+        Some(Reply::Capabilities { .. }) => {
+            report.add(&port.name(), Cause::NoSendonlyJoins.explain(None))
+        }
+        _ => report.skip("sm", "it answers, but does not say what it supports"),
+    }
 }
 
 pub(super) fn check_mlids(
@@ -69,12 +74,11 @@ pub(super) fn check_mlids(
     interfaces: &[&ExaminedInterface],
     report: &mut Report,
 ) {
-    let Some(answers) = port.answers.as_ref().filter(|answers| !answers.0.is_empty()) else {
-        return;
+    let Some(answers) = port.answers.as_ref().filter(|answers| answers.silence().is_none()) else {
+        return report.skip("mlids", NO_ANSWER);
     };
     let Some((used, capacity)) = answers.mlids_in_use().zip(answers.capacity()) else {
-        return report
-            .pass("mlids", "not checked: this SA does not list its groups or its switches".into());
+        return report.skip("mlids", "this SA does not list its groups or its switches");
     };
     let place = port.name();
     let own = || report.interfaces.iter().filter(|interface| interface.port == place);

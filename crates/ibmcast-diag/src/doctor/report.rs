@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 
 use ibmcast_core::Severity;
 use ibmcast_core::cause::words::group_name;
-use ibmcast_core::status::{Explanation, Status};
+use ibmcast_core::status::Explanation;
 use ibmcast_proto::{GroupAttributes, Mgid};
 use serde::{Deserialize, Serialize};
+
+use super::{NODE, SETTINGS, Scope};
 
 /// One node's health.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -15,9 +17,14 @@ pub struct Report {
     /// The worst first.
     pub findings: Vec<Finding>,
     /// What is in order, in words that are the same on every healthy node.
-    pub passed: Vec<Passed>,
+    pub passed: Vec<Check>,
+    /// What could not be checked, and why.
+    #[serde(default)]
+    pub skipped: Vec<Check>,
     /// The figures that differ from node to node.
     pub interfaces: Vec<InterfaceReport>,
+    #[serde(skip)]
+    local: bool,
 }
 
 /// Something that is wrong, or could be better.
@@ -32,12 +39,12 @@ pub struct Finding {
     pub alike: usize,
 }
 
-/// A check that found nothing.
+/// A check that found nothing, or could not be made.
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Passed {
+pub struct Check {
     /// Its name.
     pub check: String,
-    /// What it saw.
+    /// What it saw, or why it could not look.
     pub text: String,
 }
 
@@ -65,12 +72,16 @@ pub struct InterfaceReport {
 }
 
 impl Report {
+    pub(super) fn new(scope: Scope<'_>) -> Self {
+        Self { local: scope.local, ..Self::default() }
+    }
+
     /// Findings that differ only in their group are counted, not repeated.
     pub(super) fn add(&mut self, place: &str, explanation: Explanation) {
         let is_alike = |finding: &&mut Finding| {
             finding.place == place
                 && finding.explanation.code == explanation.code
-                && (place != super::NODE || finding.explanation == explanation)
+                && (![NODE, SETTINGS].contains(&place) || finding.explanation == explanation)
         };
         match self.findings.iter_mut().find(is_alike) {
             Some(first) => first.alike += usize::from(first.explanation != explanation),
@@ -84,42 +95,43 @@ impl Report {
         self.add(place, explanation);
     }
 
-    pub(super) fn pass(&mut self, check: &str, text: String) {
-        let passed = Passed { check: check.to_owned(), text };
-        if !self.passed.contains(&passed) {
-            self.passed.push(passed);
+    /// A fault that every node has alike. A local report only says what it stood in the way of.
+    pub(super) fn add_of_fabric(&mut self, check: &str, place: &str, explanation: Explanation) {
+        match self.local {
+            true => self.skip(check, format!("a fault of the fabric: {}", explanation.text)),
+            false => self.add(place, explanation),
         }
+    }
+
+    /// A fault that one node cannot tell from one that all have. It is no reason to drain the node.
+    pub(super) fn add_doubtful(&mut self, place: &str, mut explanation: Explanation) {
+        if self.local {
+            explanation.severity = explanation.severity.min(Severity::Warning);
+        }
+        self.add(place, explanation);
+    }
+
+    pub(super) fn pass(&mut self, check: &str, text: String) {
+        add_once(&mut self.passed, check, text);
+    }
+
+    pub(super) fn skip(&mut self, check: &str, reason: impl Into<String>) {
+        add_once(&mut self.skipped, check, reason.into());
     }
 
     pub(super) fn rank(&mut self) {
         self.findings.sort_by_key(|finding| Reverse(finding.explanation.severity));
     }
 
-    /// Adds the troubles that only the daemon knows of, for the interfaces in this report.
-    pub fn add_status(&mut self, status: &Status) {
-        let known: Vec<_> =
-            self.findings.iter().map(|finding| finding.explanation.code.clone()).collect();
-        let is_news =
-            |why: &&Explanation| why.severity >= Severity::Warning && !known.contains(&why.code);
-        let examined: Vec<_> =
-            self.interfaces.iter().map(|interface| interface.name.clone()).collect();
-        for interface in
-            status.interfaces.iter().filter(|interface| examined.contains(&interface.name))
-        {
-            for problem in interface.problems.iter().filter(is_news) {
-                self.add(&interface.name, problem.clone());
-            }
-            for group in &interface.groups {
-                if let Some(why) = group.why.as_ref().filter(is_news) {
-                    self.add_about(&interface.name, group.mgid, why.clone());
-                }
-            }
-        }
-        for interface in
-            status.unmanaged.iter().filter(|interface| examined.contains(&interface.name))
-        {
-            self.add(&interface.name, interface.problem.clone());
-        }
-        self.rank();
+    /// Leaves out the findings with these codes.
+    pub fn ignore(&mut self, codes: &[String]) {
+        self.findings.retain(|finding| !codes.contains(&finding.explanation.code));
+    }
+}
+
+fn add_once(checks: &mut Vec<Check>, name: &str, text: String) {
+    let check = Check { check: name.to_owned(), text };
+    if !checks.contains(&check) {
+        checks.push(check);
     }
 }

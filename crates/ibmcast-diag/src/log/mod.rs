@@ -1,142 +1,123 @@
 //! Sums up the SM's and the kernel's logs, in bounded memory.
+//!
+//! A line that starts with a time and is followed by another such is a message as it stands, and
+//! is only searched. Any other goes through `transport`, and then `wrapped`.
 
+mod ibdiagnet;
 mod kernel;
+mod ledger;
+mod message;
+mod opafm;
 mod opensm;
-mod scan;
+pub(crate) mod scan;
 mod stamp;
 mod summary;
 mod tally;
+pub(crate) mod transport;
+mod wrapped;
 
-use aho_corasick::AhoCorasick;
-use ibmcast_proto::Mgid;
-use memchr::{memchr, memchr_iter, memrchr};
+use memchr::memchr3_iter;
 
 pub use stamp::Stamp;
 pub use summary::{CauseSummary, GroupSummary, LineCounts, PortSummary, Summary};
 pub use tally::Occurrences;
 
-use opensm::Details;
-use scan::Mgids;
-use tally::Tallies;
-
-use crate::cause::Logged;
-
-/// What one line reports.
-#[derive(Debug, Clone, Copy)]
-struct Entry<'a> {
-    what: Logged,
-    group: Option<Mgid>,
-    origin: Option<Origin<'a>>,
-}
-
-/// Whom a line is about.
-#[derive(Debug, Clone, Copy)]
-enum Origin<'a> {
-    Port { guid: u64, description: &'a [u8] },
-    Interface { host: &'a [u8], name: &'a [u8] },
-}
-
-/// A line, divided at the words that made it worth reading.
-#[derive(Debug, Clone, Copy)]
-struct Line<'a> {
-    before: &'a [u8],
-    after: &'a [u8],
-    mgids: &'a Mgids,
-}
-
-#[derive(Debug)]
-enum Reading<'a> {
-    Entry(Entry<'a>),
-    /// It gives the reason for the next error of its thread.
-    Detail(crate::cause::Detail),
-    Unrelated,
-    Damaged,
-}
-
-type LineReader = for<'a> fn(Line<'a>) -> Reading<'a>;
-
-/// Lines are found by these words, so that the others cost no more than a search.
-const MARKERS: [(&str, LineReader); 8] = [
-    ("ERR ", opensm::error),
-    ("Port's ", opensm::shortfall),
-    ("Suboptimal rate", opensm::suboptimal_rate),
-    ("multicast join failed", kernel::join_failed),
-    ("will cause multicast packet drops", kernel::connected_mode),
-    ("too long to send", kernel::too_long),
-    (" is not found", kernel::pkey_missing),
-    (" is Invalid", kernel::pkey_missing),
-];
+use ledger::Ledger;
+use message::Messages;
+use transport::{DECORATIONS, HostHeadings, undecorated};
+use wrapped::Paragraph;
 
 /// Reads any mixture of opensm.log, `dmesg` and journal text.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct LogReader {
-    markers: AhoCorasick,
-    mgids: Mgids,
-    details: Details,
-    tallies: Tallies,
-    lines: LineCounts,
-}
-
-impl Default for LogReader {
-    fn default() -> Self {
-        Self {
-            markers: AhoCorasick::builder()
-                .match_kind(aho_corasick::MatchKind::LeftmostFirst)
-                .build(MARKERS.map(|(words, _)| words))
-                .expect("a few short patterns"),
-            mgids: Mgids::default(),
-            details: Details::default(),
-            tallies: Tallies::default(),
-            lines: LineCounts::default(),
-        }
-    }
+    messages: Messages,
+    headings: HostHeadings,
+    paragraph: Paragraph,
+    ledger: Ledger,
+    lines: u64,
+    recognised: bool,
 }
 
 impl LogReader {
     /// Reads whole lines. The last needs no newline.
-    pub fn read(&mut self, mut text: &[u8]) {
+    pub fn read(&mut self, text: &[u8]) {
         let unterminated = text.last().is_some_and(|&last| last != b'\n');
-        self.lines.total += memchr_iter(b'\n', text).count() as u64 + u64::from(unterminated);
-        let mgids = std::mem::take(&mut self.mgids);
-        while let Some(found) = self.markers.find(text) {
-            let (head, tail) = (&text[..found.start()], &text[found.end()..]);
-            let (after, rest) = tail.split_at(memchr(b'\n', tail).unwrap_or(tail.len()));
-            let before = &head[memrchr(b'\n', head).map_or(0, |newline| newline + 1)..];
-            let line = Line { before, after, mgids: &mgids };
-            self.note(MARKERS[found.pattern().as_usize()].1(line), line);
-            text = rest;
+        // The lines from `run` to `start` are plain, and the last of them starts at `latest`.
+        let (mut run, mut latest, mut start) = (0, 0, 0);
+        let mut decorated = false;
+        let [escape, no_break] = DECORATIONS;
+        for end in
+            memchr3_iter(b'\n', escape, no_break, text).chain(unterminated.then_some(text.len()))
+        {
+            if text.get(end).is_some_and(|&byte| byte != b'\n') {
+                decorated = true;
+                continue;
+            }
+            let line = &text[start..end];
+            self.lines += 1;
+            if !self.recognised {
+                self.recognise(line);
+            }
+            if !std::mem::take(&mut decorated) && Stamp::starts(line) {
+                latest = start;
+            } else {
+                self.read_run(&text[run..latest], &text[latest..start]);
+                self.read_odd_line(line);
+                run = text.len().min(end + 1);
+                latest = run;
+            }
+            start = end + 1;
         }
-        self.mgids = mgids;
+        self.read_run(&text[run..latest], &text[latest..]);
     }
 
-    /// The number of lines so far that were understood.
-    pub fn explained(&self) -> u64 {
-        self.lines.explained
-    }
-
-    fn note(&mut self, reading: Reading<'_>, line: Line<'_>) {
-        match reading {
-            Reading::Unrelated => return,
-            Reading::Damaged => return self.lines.damaged += 1,
-            Reading::Detail(detail) => {
-                if let Some((entry, stamp)) = self.details.keep(line, detail) {
-                    self.tallies.add(entry, stamp);
-                }
-            }
-            Reading::Entry(mut entry) => {
-                self.details.complete(line, &mut entry);
-                self.tallies.add(entry, Stamp::find(line.before));
-            }
-        }
-        self.lines.explained += 1;
+    /// Ends a file: its last line does not run on into the next, nor does its last heading hold there.
+    pub fn end_file(&mut self) {
+        self.end_paragraph();
+        self.headings = HostHeadings::default();
+        self.ledger.pass_over();
     }
 
     /// What the lines come to, the worst first.
     pub fn finish(mut self) -> Summary {
-        for (entry, stamp) in self.details.unclaimed() {
-            self.tallies.add(entry, stamp);
+        self.end_file();
+        self.ledger.into_summary(self.lines, self.recognised)
+    }
+
+    fn recognise(&mut self, line: &[u8]) {
+        self.recognised |= opensm::wrote(line) || kernel::wrote(line) || opafm::wrote(line);
+    }
+
+    /// The `last` line of a run may yet be continued.
+    fn read_run(&mut self, whole: &[u8], last: &[u8]) {
+        if !last.is_empty() {
+            self.end_paragraph();
+            self.headings.interrupt();
+            self.ledger.read_lines(whole, self.headings.host(), &self.messages);
+            let last = last.strip_suffix(b"\n").unwrap_or(last);
+            self.paragraph.push(last.strip_suffix(b"\r").unwrap_or(last));
         }
-        self.lines.unrelated = self.lines.total - self.lines.explained - self.lines.damaged;
-        Summary::new(self.lines, self.tallies)
+    }
+
+    fn read_odd_line(&mut self, line: &[u8]) {
+        let line = undecorated(line);
+        if !self.recognised {
+            self.recognise(&line);
+        }
+        let is_rule = HostHeadings::is_rule(&line);
+        if is_rule || Paragraph::is_ended_by(&line) {
+            self.end_paragraph();
+        }
+        self.headings.read(&line);
+        if !is_rule {
+            self.paragraph.push(&line);
+        }
+        if self.paragraph.is_full() {
+            self.paragraph.read_older(self.headings.host(), &self.messages, &mut self.ledger);
+        }
+    }
+
+    fn end_paragraph(&mut self) {
+        self.paragraph.read_all(self.headings.host(), &self.messages, &mut self.ledger);
     }
 }

@@ -1,7 +1,7 @@
 //! What a log comes to: causes, their groups, and their ports.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::sync::Arc;
 
@@ -10,7 +10,6 @@ use ibmcast_proto::Mgid;
 use serde::Serialize;
 
 use super::tally::{Occurrences, Tallies};
-use crate::cause::Logged;
 
 /// How many lines there were, and what became of them.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
@@ -30,6 +29,8 @@ pub struct LineCounts {
 /// A whole log.
 #[derive(Debug, Serialize)]
 pub struct Summary {
+    /// False if no line was explained, unless this is an SM's or a kernel's log with no damaged one.
+    pub understood: bool,
     /// Its lines.
     pub lines: LineCounts,
     /// The worst first, and then the most frequent.
@@ -87,7 +88,7 @@ pub struct PortSummary {
 }
 
 impl Summary {
-    pub(super) fn new(mut lines: LineCounts, tallies: Tallies) -> Self {
+    pub(super) fn new(mut lines: LineCounts, tallies: Tallies, recognised: bool) -> Self {
         lines.not_itemised = tallies.not_itemised;
         lines.explained -= tallies.not_classified;
         lines.unrelated += tallies.not_classified;
@@ -99,8 +100,17 @@ impl Summary {
         groups.sort_by_key(|(key, tally)| (Reverse(tally.all.count), *key));
 
         let mut by_cause: BTreeMap<_, (Occurrences, Vec<_>)> = BTreeMap::new();
-        for ((what, mgid), tally) in groups {
-            let explanation = what.explain(mgid);
+        let groups: Vec<_> = groups
+            .into_iter()
+            .map(|((what, mgid), tally)| (what, mgid, what.explain(mgid), tally))
+            .collect();
+        let originals = groups.iter().filter(|(what, mgid, ..)| !what.is_an_echo(*mgid));
+        let told: BTreeSet<_> =
+            originals.map(|(.., explanation, _)| explanation.code.clone()).collect();
+        for (what, mgid, explanation, tally) in groups {
+            if what.is_an_echo(mgid) && told.contains(&explanation.code) {
+                continue;
+            }
             let mut shares: Vec<_> = tally.ports.into_iter().collect();
             shares.sort_by_key(|(position, occurrences)| (Reverse(occurrences.count), *position));
             let shares = shares.into_iter().map(|(position, occurrences)| {
@@ -113,11 +123,7 @@ impl Summary {
             groups.push(GroupSummary {
                 mgid,
                 address: mgid.and_then(Mgid::likely_address),
-                logged_as: match what {
-                    Logged::Sm(code, _) => Some(code.to_string()),
-                    Logged::JoinFailed(status) => Some(format!("status {status}")),
-                    _ => None,
-                },
+                logged_as: what.label(),
                 text: explanation.text,
                 fix: explanation.fix,
                 occurrences: tally.all,
@@ -135,6 +141,7 @@ impl Summary {
             });
         let mut causes: Vec<_> = causes.collect();
         causes.sort_by_key(|cause| Reverse((cause.severity, cause.occurrences.count)));
-        Self { lines, causes }
+        let understood = lines.explained > 0 || recognised && lines.damaged == 0;
+        Self { understood, lines, causes }
     }
 }

@@ -4,7 +4,8 @@ use foldhash::HashMap;
 use ibmcast_proto::Mgid;
 use serde::Serialize;
 
-use super::{Entry, Origin, Stamp};
+use super::Stamp;
+use super::message::{Entry, Origin};
 use crate::cause::Logged;
 
 /// Beyond these, lines are still counted, but no longer by group or by port.
@@ -23,31 +24,43 @@ pub struct Occurrences {
     pub first: Option<Stamp>,
     /// The time of the latest.
     pub last: Option<Stamp>,
+    /// The lines' times are from different clocks, so that none is the first.
+    #[serde(skip)]
+    incomparable: bool,
 }
 
 impl Occurrences {
+    pub(super) fn at(stamp: Option<Stamp>, times: u32) -> Self {
+        Self { count: times.into(), first: stamp, last: stamp, incomparable: false }
+    }
+
     pub(super) fn add(&mut self, other: Self) {
-        let later = |one: Option<Stamp>, other: Option<Stamp>| one?.seconds_after(other?);
         self.count += other.count;
-        if self.first.is_none() || later(other.first, self.first).is_some_and(|by| by < 0.0) {
-            self.first = other.first;
+        self.incomparable |= other.incomparable;
+        match (self.first.zip(self.last), other.first.zip(other.last)) {
+            (None, _) => (self.first, self.last) = (other.first, other.last),
+            (Some((first, last)), Some((other_first, other_last))) => {
+                match other_last.microseconds_after(last) {
+                    None => self.incomparable = true,
+                    Some(1..) => self.last = Some(other_last),
+                    Some(_) => {}
+                }
+                if other_first.microseconds_after(first).is_some_and(i64::is_negative) {
+                    self.first = Some(other_first);
+                }
+            }
+            (Some(_), None) => {}
         }
-        if self.last.is_none() || later(other.last, self.last).is_some_and(|by| by > 0.0) {
-            self.last = other.last;
+        if self.incomparable {
+            (self.first, self.last) = (None, None);
         }
     }
 
     /// Lines a minute between the first and the last, if those are at least a second apart.
     pub fn per_minute(&self) -> Option<f64> {
-        let seconds = self.last?.seconds_after(self.first?).filter(|seconds| *seconds >= 1.0)?;
-        Some((self.count - 1) as f64 * 60.0 / seconds)
+        let seconds = self.last?.microseconds_after(self.first?)? as f64 / 1e6;
+        (seconds >= 1.0).then(|| (self.count - 1) as f64 * 60.0 / seconds)
     }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-enum PortKey {
-    Guid(u64),
-    Interface(String),
 }
 
 #[derive(Debug)]
@@ -67,7 +80,10 @@ pub(super) struct GroupTally {
 pub(super) struct Tallies {
     pub(super) groups: HashMap<(Logged, Option<Mgid>), GroupTally>,
     pub(super) ports: Vec<LoggedPort>,
-    positions: HashMap<PortKey, u32>,
+    by_guid: HashMap<u64, u32>,
+    by_name: HashMap<Box<[u8]>, u32>,
+    /// Room for the name of a host and an interface, which saves each line an allocation.
+    name: Vec<u8>,
     pairs: usize,
     /// Lines whose group or port there was no room for.
     pub(super) not_itemised: u64,
@@ -75,27 +91,40 @@ pub(super) struct Tallies {
     pub(super) not_classified: u64,
 }
 
-fn name(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(&bytes[..bytes.len().min(LONGEST_NAME)]).into_owned()
+/// Where a line is counted.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Slot {
+    what: Logged,
+    group: Option<Mgid>,
+    /// For a line that names a port, its position, if there was room for it.
+    port: Option<Option<u32>>,
+}
+
+fn shortened(name: &[u8]) -> &[u8] {
+    &name[..name.len().min(LONGEST_NAME)]
 }
 
 impl Tallies {
-    pub(super) fn add(&mut self, entry: Entry<'_>, stamp: Option<Stamp>) {
-        let once = Occurrences { count: 1, first: stamp, last: stamp };
-        let mut key = (entry.what, entry.group);
+    pub(super) fn add(&mut self, entry: Entry<'_>, once: Occurrences) -> Option<Slot> {
+        let port = entry.origin.map(|origin| self.position(origin));
+        self.add_at(Slot { what: entry.what, group: entry.group, port }, once)
+    }
+
+    pub(super) fn add_at(&mut self, slot: Slot, once: Occurrences) -> Option<Slot> {
+        let mut key = (slot.what, slot.group);
         let mut itemised = true;
         // A missing broadcast group is an outage that no flood of other groups may hide.
         if self.groups.len() >= MOST_GROUPS && !self.groups.contains_key(&key) {
             key.1 = key.1.filter(|group| group.is_broadcast());
-            itemised = key.1 == entry.group;
+            itemised = key.1 == slot.group;
             if self.groups.len() >= 2 * MOST_GROUPS && !self.groups.contains_key(&key) {
-                return self.not_classified += 1;
+                self.not_classified += 1;
+                return None;
             }
         }
-        let position = entry.origin.map(|origin| self.position(origin));
         let tally = self.groups.entry(key).or_default();
         tally.all.add(once);
-        match position {
+        match slot.port {
             Some(Some(port)) if self.pairs < MOST_PAIRS || tally.ports.contains_key(&port) => {
                 let occurrences = tally.ports.entry(port).or_default();
                 self.pairs += usize::from(occurrences.count == 0);
@@ -105,35 +134,38 @@ impl Tallies {
             None => {}
         }
         self.not_itemised += u64::from(!itemised);
+        Some(slot)
     }
 
     fn position(&mut self, origin: Origin<'_>) -> Option<u32> {
-        let (key, description) = match origin {
-            Origin::Port { guid, description } => (PortKey::Guid(guid), description),
-            Origin::Interface { host: [], name: interface } => {
-                (PortKey::Interface(name(interface)), &b""[..])
+        let next = (self.ports.len() < MOST_PORTS).then_some(self.ports.len() as u32);
+        let (position, guid, name) = match origin {
+            Origin::Port { guid, description } => {
+                let position = match self.by_guid.get(&guid) {
+                    Some(&known) => known,
+                    None => *self.by_guid.entry(guid).or_insert(next?),
+                };
+                (position, Some(guid), shortened(description))
             }
-            Origin::Interface { host, name: interface } => {
-                (PortKey::Interface(format!("{} {}", name(host), name(interface))), &b""[..])
+            Origin::Interface { host, name } => {
+                self.name.clear();
+                self.name.extend(shortened(host));
+                self.name.extend((!host.is_empty()).then_some(b' '));
+                self.name.extend(shortened(name));
+                let position = match self.by_name.get(self.name.as_slice()) {
+                    Some(&known) => known,
+                    None => *self.by_name.entry(self.name.as_slice().into()).or_insert(next?),
+                };
+                (position, None, self.name.as_slice())
             }
         };
-        let position = match self.positions.get(&key) {
-            Some(&position) => position,
-            None if self.ports.len() >= MOST_PORTS => return None,
-            None => {
-                let position = self.ports.len() as u32;
-                self.ports.push(match &key {
-                    PortKey::Guid(guid) => LoggedPort { guid: Some(*guid), name: String::new() },
-                    PortKey::Interface(name) => LoggedPort { guid: None, name: name.clone() },
-                });
-                self.positions.insert(key, position);
-                position
-            }
-        };
+        if Some(position) == next {
+            self.ports.push(LoggedPort { guid, name: String::new() });
+        }
         // Some of OpenSM's lines have only the GUID.
         let port = &mut self.ports[position as usize];
         if port.name.is_empty() {
-            port.name = name(description);
+            port.name = String::from_utf8_lossy(name).into_owned();
         }
         Some(position)
     }

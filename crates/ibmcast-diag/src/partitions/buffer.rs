@@ -5,6 +5,8 @@
 //! remains of an earlier line, can set a flag or make it reject the file. Only the same buffer
 //! predicts that.
 
+use std::ops::Range;
+
 /// The most that OpenSM reads as one line.
 pub(super) const LONGEST_LINE: usize = 4094;
 
@@ -52,6 +54,17 @@ impl Buffer {
 
     pub(super) fn text(&self) -> String {
         String::from_utf8_lossy(self.rest()).trim_matches([' ', '\t', '\n']).to_owned()
+    }
+
+    pub(super) fn starts_with(&self, word: &str) -> bool {
+        let rest = self.bytes.get(self.position..).unwrap_or_default();
+        rest.trim_ascii_start().starts_with(word.as_bytes())
+    }
+
+    /// Where in the line the text up to the next cut is, unless it is beyond the line's end.
+    pub(super) fn span(&self) -> Option<Range<usize>> {
+        let length = self.rest().trim_ascii_end().len();
+        (!self.is_past_the_end()).then_some(self.position..self.position + length)
     }
 
     pub(super) fn is_past_the_end(&self) -> bool {

@@ -1,10 +1,13 @@
 //! The flags that give a group its values, and numbers as C reads them.
 
-use ibmcast_proto::{FlowLabel, GroupAttributes, Mtu, QKey, Rate, Sl, TClass};
+use ibmcast_core::Severity;
+use ibmcast_proto::{
+    ChosenAttributes, FlowLabel, GroupAttributes, Mgid, Mtu, QKey, Rate, Sl, TClass,
+};
 
 use super::Findings;
 use super::buffer::Item;
-use crate::cause::Lint;
+use crate::cause::{Lint, Loss};
 
 /// In the order that OpenSM tries them, each with what it takes.
 const GROUP_FLAGS: [(&str, &str); 7] = [
@@ -46,13 +49,39 @@ pub(super) fn number<'a>(text: &'a str, findings: &mut Findings) -> Number<'a> {
     Number { value: if signed.starts_with('-') { value.wrapping_neg() } else { value }, rest }
 }
 
-/// The flag that was probably meant by one that OpenSM does not know.
-pub(super) fn unknown(item: &Item) -> Lint {
-    let plain = |name: &str| name.to_ascii_lowercase().replace(['_', '-'], "");
-    let mut known =
-        GROUP_FLAGS.map(|(name, _)| name).into_iter().chain(["ipoib", "defmember", "indx0"]);
-    let meant = known.find(|name| *name != item.name && plain(name) == plain(&item.name));
-    Lint::UnknownFlag { flag: item.name.clone(), meant }
+/// The group flag that `name` stands for, as any start of its name does, and what it takes.
+pub(super) fn group_flag(name: &str) -> Option<(&'static str, &'static str)> {
+    GROUP_FLAGS.into_iter().find(|(flag, _)| flag.starts_with(name))
+}
+
+fn as_item(word: &str) -> Item {
+    let (name, value) =
+        word.split_once('=').map_or((word, None), |(name, value)| (name, Some(value)));
+    Item { name: name.into(), value: value.map(Into::into), leftover: false }
+}
+
+/// The values that flags such as `rate=7` choose, or what to write instead.
+pub fn parse_flags<'a>(words: impl Iterator<Item = &'a str>) -> Result<ChosenAttributes, String> {
+    let (mut flags, mut chosen) = (Flags::default(), ChosenAttributes::default());
+    for item in words.map(|word| as_item(word.trim())) {
+        let mut mistakes = Findings::default();
+        flags.apply(&item, &mut mistakes);
+        let values = flags.values;
+        match item.name.as_str() {
+            "mtu" => chosen.mtu = Some(values.mtu),
+            "rate" => chosen.rate = Some(values.rate),
+            "Q_Key" => chosen.qkey = Some(values.qkey),
+            "TClass" => chosen.tclass = Some(values.tclass),
+            "sl" => chosen.sl = Some(values.sl),
+            "FlowLabel" => chosen.flow_label = Some(values.flow_label),
+            _ => return Err("the flags are rate, mtu, sl, Q_Key, TClass and FlowLabel".into()),
+        }
+        let mut mistakes = mistakes.found.into_iter().map(|mistake| mistake.explanation);
+        if let Some(mistake) = mistakes.find(|mistake| mistake.severity >= Severity::Warning) {
+            return Err(format!("{}: {}", mistake.text, mistake.fix.unwrap_or_default()));
+        }
+    }
+    Ok(chosen)
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -63,6 +92,7 @@ pub(super) struct Flags {
     pub(super) scopes: u16,
     /// Whether OpenSM takes the rate and the MTU. It puts its own in place of some bad ones.
     usable: (bool, bool),
+    in_header: bool,
 }
 
 impl Default for Flags {
@@ -71,20 +101,64 @@ impl Default for Flags {
             values: GroupAttributes { qkey: QKey(0), ..GroupAttributes::IPOIB_DEFAULT },
             scopes: 0,
             usable: (true, true),
+            in_header: true,
         }
     }
 }
 
 impl Flags {
+    /// What an `mgid=` line starts with under this header.
+    pub(super) fn inherited(self) -> Self {
+        Self {
+            values: GroupAttributes { tclass: TClass(0), ..self.values },
+            in_header: false,
+            ..self
+        }
+    }
+
+    /// For a flag that OpenSM does not know, with the one that was probably meant.
+    pub(super) fn unknown(&self, item: &Item) -> Lint {
+        let plain = |name: &str| name.to_ascii_lowercase().replace(['_', '-'], "");
+        let mut known =
+            GROUP_FLAGS.map(|(name, _)| name).into_iter().chain(["ipoib", "defmember", "indx0"]);
+        let meant = known.find(|name| *name != item.name && plain(name) == plain(&item.name));
+        let as_meant = meant.map(|name| Item {
+            name: name.into(),
+            value: item.value.clone(),
+            leftover: false,
+        });
+        let loss = as_meant.map_or(Loss::Value, |item| self.loss([item]));
+        Lint::UnknownFlag { flag: item.name.clone(), meant, loss }
+    }
+
+    /// What these flags would have changed, had OpenSM taken them.
+    fn loss(&self, ignored: impl IntoIterator<Item = Item>) -> Loss {
+        let (mut meant, mut mistakes, mut all_known) = (*self, Findings::default(), true);
+        for item in ignored {
+            all_known &= meant.apply(&item, &mut mistakes);
+        }
+        let in_force = |Self { mut values, scopes, .. }| {
+            if values.qkey == QKey(0) {
+                values.qkey = GroupAttributes::IPOIB_DEFAULT.qkey;
+            }
+            (values, if scopes == 0 { 1 << Mgid::LINK_LOCAL } else { scopes })
+        };
+        if self.in_header && meant.values.tclass != self.values.tclass {
+            Loss::HeaderTClass
+        } else if all_known && mistakes.found.is_empty() && in_force(meant) == in_force(*self) {
+            Loss::Nothing
+        } else {
+            Loss::Value
+        }
+    }
+
     pub(super) fn has_usable_rate_and_mtu(&self) -> bool {
         self.usable == (true, true)
     }
 
-    /// False if `item` is not a group's flag. Any start of a flag's name stands for it.
+    /// False if `item` is not a group's flag.
     pub(super) fn apply(&mut self, item: &Item, findings: &mut Findings) -> bool {
-        let Some(&(flag, valid)) =
-            GROUP_FLAGS.iter().find(|(name, _)| name.starts_with(&item.name))
-        else {
+        let Some((flag, valid)) = group_flag(&item.name) else {
             return false;
         };
         let text = item.value.as_deref().unwrap_or_default();
@@ -97,7 +171,12 @@ impl Flags {
                 findings.add(&Lint::StrayFlag(format!("{}={value}", item.name)));
             }
         } else if word_ends && !rest.trim().is_empty() {
-            findings.add(&Lint::SpaceSeparated { flag: item.name.clone(), value: text.into() });
+            let loss = self.loss(rest.split_whitespace().map(as_item));
+            findings.add(&Lint::SpaceSeparated {
+                flag: item.name.clone(),
+                value: text.into(),
+                loss,
+            });
         } else if !(as_written && word_ends || item.name.is_empty() && item.value.is_none()) {
             findings.add(&Lint::BadValue { flag, value: text.into(), valid });
         } else if flag == "rate" && matches!(value, 10 | 14 | 20) {

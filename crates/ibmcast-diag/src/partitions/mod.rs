@@ -1,7 +1,9 @@
-//! OpenSM's partitions.conf: what OpenSM will make of one, and lines to put in one.
+//! OpenSM's partitions.conf: what OpenSM will make of one, and how to change one safely.
 
 mod buffer;
+mod definitions;
 mod flags;
+mod layout;
 mod reader;
 mod subnet;
 mod suggest;
@@ -10,7 +12,9 @@ use ibmcast_core::status::Explanation;
 use ibmcast_proto::{GroupAttributes, Mgid, PKey};
 use serde::Serialize;
 
-pub use suggest::suggest;
+pub use flags::parse_flags;
+pub use subnet::Members;
+pub use suggest::{Changes, NewMember, Refusal, Suggestion, suggest};
 
 use crate::cause::Lint;
 
@@ -63,7 +67,7 @@ impl Findings {
 /// Reads the file as OpenSM does, with `qos` as in opensm.conf and its other options at their
 /// defaults. Every GUID is taken to be on the fabric.
 pub fn check(file: &[u8], qos: bool) -> Checked {
-    let (groups, mut findings) = reader::read(file, qos);
+    let reader::Reading { groups, mut findings, .. } = reader::read(file, qos);
     findings.sort_by_key(|finding| finding.line);
     findings.dedup();
     Checked { findings, groups }

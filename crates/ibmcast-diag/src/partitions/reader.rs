@@ -1,10 +1,13 @@
 //! The grammar of partitions.conf: headers, members and `mgid=` lines.
 
-use ibmcast_proto::{GroupAttributes, Mgid, PKey, TClass};
+use std::ops::Range;
+
+use ibmcast_proto::{GroupAttributes, Mgid, PKey};
 
 use super::buffer::{Buffer, Item, LONGEST_LINE};
-use super::flags::{self, Flags, number};
-use super::subnet::{Members, Subnet};
+use super::flags::{Flags, number};
+use super::layout::Layout;
+use super::subnet::{Members, Membership, Partitions, Subnet};
 use super::{DefinedGroup, Findings, LineFinding};
 use crate::cause::Lint;
 
@@ -17,10 +20,14 @@ struct Definition {
     pkey: PKey,
     flags: Flags,
     full_by_default: bool,
+    first_in_table: bool,
 }
 
 struct Reader {
     buffer: Buffer,
+    /// Where in the file the buffer's line starts.
+    offset: usize,
+    layout: Layout,
     open: Option<Definition>,
     subnet: Subnet,
     findings: Findings,
@@ -28,9 +35,19 @@ struct Reader {
     defines_anything: bool,
 }
 
-pub(super) fn read(file: &[u8], qos: bool) -> (Vec<DefinedGroup>, Vec<LineFinding>) {
+/// What OpenSM makes of a file.
+pub(super) struct Reading {
+    pub(super) groups: Vec<DefinedGroup>,
+    pub(super) findings: Vec<LineFinding>,
+    /// If OpenSM takes the file; otherwise why it does not.
+    pub(super) taken: Result<(Partitions, Layout), Lint>,
+}
+
+pub(super) fn read(file: &[u8], qos: bool) -> Reading {
     let mut reader = Reader {
         buffer: Buffer::new(),
+        offset: 0,
+        layout: Layout::default(),
         open: None,
         subnet: Subnet::new(),
         findings: Findings::default(),
@@ -38,15 +55,18 @@ pub(super) fn read(file: &[u8], qos: bool) -> (Vec<DefinedGroup>, Vec<LineFindin
         defines_anything: false,
     };
     let outcome = reader.read_lines(file);
-    let Reader { subnet, mut findings, .. } = reader;
-    let groups = match outcome {
-        Ok(()) => subnet.into_groups(&mut findings),
+    let Reader { subnet, mut findings, layout, .. } = reader;
+    let (groups, taken) = match outcome {
+        Ok(()) => {
+            let (groups, partitions) = subnet.finish(&mut findings);
+            (groups, Ok((partitions, layout)))
+        }
         Err(fatal) => {
             findings.add(&fatal);
-            subnet.into_fallback()
+            (subnet.into_fallback(), Err(fatal))
         }
     };
-    (groups, findings.found)
+    Reading { groups, findings: findings.found, taken }
 }
 
 fn excerpt(text: &str) -> String {
@@ -70,9 +90,11 @@ impl Reader {
             for piece in line.chunks(LONGEST_LINE) {
                 self.buffer.load(piece);
                 self.read_line()?;
+                self.offset += piece.len();
             }
         }
         self.findings.line = None;
+        self.layout.ends_open = self.open.is_some();
         if self.defines_anything { Ok(()) } else { Err(Lint::Empty) }
     }
 
@@ -94,6 +116,10 @@ impl Reader {
         Ok(())
     }
 
+    fn span(&self) -> Option<Range<usize>> {
+        self.buffer.span().map(|span| self.offset + span.start..self.offset + span.end)
+    }
+
     /// The real cause of a fatal mistake, where it is not what the text seems to say.
     fn blame(text: &str, leftover: bool, otherwise: fn(String) -> Lint) -> Lint {
         match text {
@@ -112,6 +138,8 @@ impl Reader {
                 Lint::NoColon,
             ));
         }
+        let span = self.span();
+        let mut first_in_table = false;
         let (title, mut more) = self.buffer.item();
         let (mut flags, mut ipoib, mut full_by_default) = (Flags::default(), false, false);
         while more {
@@ -130,8 +158,8 @@ impl Reader {
                         }),
                     }
                 }
-                "indx0" => {}
-                _ => self.findings.add(&flags::unknown(&item)),
+                "indx0" => first_in_table = true,
+                _ => self.findings.add(&flags.unknown(&item)),
             }
         }
         let pkey = self.read_title(&title)?;
@@ -139,6 +167,8 @@ impl Reader {
         if !self.qos && std::mem::replace(&mut flags.values.sl, no_sl) != no_sl {
             self.findings.add(&Lint::SlNeedsQos);
         }
+        self.layout.headers.extend(span.map(|span| (pkey, span)));
+        self.subnet.set_path_sl(pkey, flags.values.sl);
         if ipoib {
             if flags.scopes & !(1 << Mgid::LINK_LOCAL) != 0 {
                 self.findings.add(&Lint::HeaderScope);
@@ -147,7 +177,7 @@ impl Reader {
             link_local.scopes = 0;
             self.subnet.create(Mgid::broadcast_of(pkey), pkey, link_local, &mut self.findings);
         }
-        Ok(Definition { pkey, flags, full_by_default })
+        Ok(Definition { pkey, flags, full_by_default, first_in_table })
     }
 
     /// `NAME=PKEY`, or either alone.
@@ -178,9 +208,10 @@ impl Reader {
         let looks_like_header = self.open.is_some()
             && self.buffer.text().split("mgid").next().is_some_and(|text| text.contains(':'));
         loop {
+            let span = self.buffer.starts_with("mgid").then(|| self.span()).flatten();
             let (item, more) = self.buffer.item();
             if item.name == "mgid" {
-                self.read_group(definition, &item.value.unwrap_or_default(), more);
+                self.read_group(definition, &item.value.unwrap_or_default(), more, span);
                 return Ok(());
             }
             if self.read_member(definition, &item).is_none() {
@@ -209,7 +240,8 @@ impl Reader {
                 Some((_, members)) => members,
                 None => {
                     let guid = number(&item.name, &mut self.findings);
-                    (guid.value != 0 && guid.rest.is_empty()).then_some(Members::OneHost)?
+                    (guid.value != 0 && guid.rest.is_empty())
+                        .then_some(Members::OneHost(guid.value))?
                 }
             };
         let stated = item.value.as_deref().map(|word| {
@@ -218,21 +250,24 @@ impl Reader {
                 false
             })
         });
-        self.subnet.add_members(
-            definition.pkey,
-            members,
-            stated.unwrap_or(definition.full_by_default),
-        );
+        let Definition { pkey, full_by_default, first_in_table, .. } = definition;
+        let full = stated.unwrap_or(full_by_default);
+        self.subnet.add_members(Membership { pkey, members, full, first_in_table });
         Some(())
     }
 
     /// OpenSM reads flags after an MGID whether or not a comma announces any.
-    fn read_group(&mut self, definition: Definition, written: &str, has_flags: bool) {
+    fn read_group(
+        &mut self,
+        definition: Definition,
+        written: &str,
+        has_flags: bool,
+        span: Option<Range<usize>>,
+    ) {
         let Some(mgid) = written.parse::<Mgid>().ok().filter(|_| written.trim() == written) else {
             return self.findings.add(&Lint::BadMgid(excerpt(written)));
         };
-        let mut flags = definition.flags;
-        flags.values.tclass = TClass(0);
+        let mut flags = definition.flags.inherited();
         loop {
             let (mut item, more) = self.buffer.item();
             item.leftover |= !has_flags;
@@ -245,7 +280,7 @@ impl Reader {
                     name if is_member || name == "mgid" => {
                         self.findings.add(&Lint::MemberAfterMgid(excerpt(name)))
                     }
-                    _ => self.findings.add(&flags::unknown(&item)),
+                    _ => self.findings.add(&flags.unknown(&item)),
                 }
             }
             if !more {
@@ -254,6 +289,8 @@ impl Reader {
         }
         let (own, header) = (flags.values, definition.flags.values);
         let pkey = definition.pkey;
+        let meant = if mgid.is_ipoib() { mgid.with_pkey(pkey.full()) } else { mgid };
+        self.layout.groups.extend(span.map(|span| (meant.with_scope(Mgid::LINK_LOCAL), span)));
         if !mgid.is_ipoib() {
             self.subnet.create(mgid, pkey, flags, &mut self.findings);
         } else if ![PKey(0), pkey.full()].contains(&mgid.pkey())
@@ -261,9 +298,9 @@ impl Reader {
         {
             self.findings.add(&Lint::ForeignPKey { mgid, pkey });
         } else if (own.rate, own.mtu) != (header.rate, header.mtu) {
-            self.findings.add(&Lint::RateOrMtuDiffers(mgid));
+            self.findings.add(&Lint::RateOrMtuDiffers(meant));
         } else {
-            self.subnet.create(mgid.with_pkey(pkey.full()), pkey, flags, &mut self.findings);
+            self.subnet.create(meant, pkey, flags, &mut self.findings);
         }
     }
 }

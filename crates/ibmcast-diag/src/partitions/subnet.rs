@@ -2,30 +2,55 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use ibmcast_proto::{ChosenAttributes, GroupAttributes, HopLimit, Mgid, PKey, QKey};
+use ibmcast_proto::{ChosenAttributes, GroupAttributes, HopLimit, Mgid, PKey, QKey, Sl};
 
 use super::flags::Flags;
 use super::{DefinedGroup, Findings};
 use crate::cause::Lint;
 
-const DEFAULT: PKey = PKey(0x7fff);
+pub(super) const DEFAULT: PKey = PKey(0x7fff);
 
 /// Whom one entry of a member list adds. Routers count as nobody, since few fabrics have any.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Members {
+pub enum Members {
+    /// `NONE`
     Nobody,
+    /// `ALL_SWITCHES`
     Switches,
+    /// `SELF`
     Manager,
-    OneHost,
+    /// A port, by its GUID.
+    OneHost(u64),
+    /// `ALL` or `ALL_CAS`
     AllHosts,
+}
+
+/// One entry of a member list.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Membership {
+    pub(super) pkey: PKey,
+    pub(super) members: Members,
+    pub(super) full: bool,
+    /// `indx0`, which makes this the partition of the ports' main interfaces.
+    pub(super) first_in_table: bool,
+}
+
+/// All that a file says beside its groups.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(super) struct Partitions {
+    /// In the order of the file, since a later entry overrides an earlier one.
+    pub(super) memberships: Vec<Membership>,
+    /// The SL of unicast paths, where it is not 0. Every header of a partition sets it anew.
+    pub(super) path_sls: BTreeMap<PKey, Sl>,
 }
 
 #[derive(Debug, Default)]
 struct Partition {
     line: Option<usize>,
     has_members: bool,
+    /// Other than the SM's own.
+    has_hosts: bool,
     has_full_host: bool,
-    /// With no other full member, this is how a partition is kept for management.
     has_full_manager: bool,
 }
 
@@ -36,6 +61,7 @@ pub(super) struct Subnet {
     names: HashMap<String, PKey>,
     last_generated: u16,
     groups: HashMap<Mgid, DefinedGroup>,
+    written: Partitions,
 }
 
 impl Subnet {
@@ -44,12 +70,18 @@ impl Subnet {
         Self {
             partitions: [(
                 DEFAULT,
-                Partition { has_members: true, has_full_manager: true, ..Partition::default() },
+                Partition {
+                    has_members: true,
+                    has_hosts: true,
+                    has_full_manager: true,
+                    ..Partition::default()
+                },
             )]
             .into(),
             names: [("Default".to_owned(), DEFAULT)].into(),
             last_generated: 0,
             groups: HashMap::new(),
+            written: Partitions::default(),
         }
     }
 
@@ -81,14 +113,27 @@ impl Subnet {
         Some(pkey)
     }
 
-    pub(super) fn add_members(&mut self, pkey: PKey, members: Members, full: bool) {
+    pub(super) fn set_path_sl(&mut self, pkey: PKey, sl: Sl) {
+        match sl.get() {
+            0 => self.written.path_sls.remove(&pkey),
+            _ => self.written.path_sls.insert(pkey, sl),
+        };
+    }
+
+    pub(super) fn add_members(&mut self, membership: Membership) {
+        let Membership { pkey, members, full, .. } = membership;
+        if members == Members::Nobody {
+            return;
+        }
+        self.written.memberships.push(membership);
         let partition = self.partitions.entry(pkey).or_default();
-        partition.has_members |= members != Members::Nobody;
+        partition.has_members = true;
+        partition.has_hosts |= matches!(members, Members::AllHosts | Members::OneHost(_));
         match members {
             Members::AllHosts => {
                 (partition.has_full_host, partition.has_full_manager) = (full, full)
             }
-            Members::OneHost => partition.has_full_host |= full,
+            Members::OneHost(_) => partition.has_full_host |= full,
             Members::Manager => partition.has_full_manager = full,
             Members::Nobody | Members::Switches => {}
         }
@@ -152,22 +197,32 @@ impl Subnet {
     }
 
     /// The groups once the whole file is read and partitions with no member are deleted.
-    pub(super) fn into_groups(self, findings: &mut Findings) -> Vec<DefinedGroup> {
-        for (&pkey, partition) in &self.partitions {
+    pub(super) fn finish(self, findings: &mut Findings) -> (Vec<DefinedGroup>, Partitions) {
+        let Self { groups, partitions, written, .. } = self;
+        let has_ipoib = |pkey| groups.contains_key(&Mgid::broadcast_of(pkey));
+        let ip_works_elsewhere =
+            partitions.iter().any(|(&pkey, partition)| partition.has_full_host && has_ipoib(pkey));
+        for (&pkey, partition) in &partitions {
             findings.line = partition.line;
-            let has_full_member = partition.has_full_host || partition.has_full_manager;
-            if pkey == DEFAULT && !has_full_member {
-                findings.add(&Lint::SmLimited);
-            } else if !partition.has_members {
-                findings.add(&Lint::NoMembers(pkey));
-            } else if !self.groups.contains_key(&Mgid::broadcast_of(pkey)) {
-                findings.add(&Lint::NoIpoib(pkey));
-            } else if !has_full_member {
-                findings.add(&Lint::NoFullMember(pkey));
-            }
+            findings.add(&match *partition {
+                Partition { has_full_host: false, has_full_manager: false, .. }
+                    if pkey == DEFAULT =>
+                {
+                    Lint::SmLimited
+                }
+                Partition { has_members: false, .. } => Lint::NoMembers(pkey),
+                // Vendors ship partitions for their switches' own use.
+                Partition { has_hosts: false, .. } => continue,
+                _ if !has_ipoib(pkey) => Lint::NoIpoib(pkey),
+                Partition { has_full_host: true, .. } => continue,
+                Partition { has_full_manager: true, .. } => {
+                    Lint::OnlySmFull { pkey, ip_works_elsewhere }
+                }
+                _ => Lint::NoFullMember(pkey),
+            });
         }
-        let Self { groups, partitions, .. } = self;
-        sorted(groups, |pkey| partitions.get(&pkey).is_some_and(|partition| partition.has_members))
+        let survives = |pkey| partitions.get(&pkey).is_some_and(|partition| partition.has_members);
+        (sorted(groups, survives), written)
     }
 
     /// The groups after OpenSM has rejected the file: those that it had by then made in the

@@ -16,8 +16,11 @@ const MARGIN: usize = 9;
 /// The ranks that `--fail-on` takes.
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
 pub(super) enum Level {
+    /// Traffic that should flow does not
     Outage,
+    /// Something is limited, or not as configured
     Warning,
+    /// Something could be better
     Advice,
 }
 
@@ -59,6 +62,10 @@ impl<'a> Page<'a> {
 
     pub(super) fn passed(&mut self, text: impl Display) -> io::Result<()> {
         self.line("ok", AnsiColor::Green.on_default(), text)
+    }
+
+    pub(super) fn skipped(&mut self, text: impl Display) -> io::Result<()> {
+        self.line("skipped", Style::new().dimmed(), text)
     }
 
     pub(super) fn ranked(&mut self, severity: Severity, text: impl Display) -> io::Result<()> {

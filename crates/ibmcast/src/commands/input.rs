@@ -1,7 +1,8 @@
 //! The files that `explain` and `partitions check` read.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, IsTerminal, Read};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::ensure;
@@ -25,4 +26,13 @@ pub(super) fn open(path: &Path) -> anyhow::Result<Box<dyn Read>> {
     }
     ensure!(!path.is_dir(), "it is a directory; name a file");
     Ok(Box::new(File::open(path)?))
+}
+
+/// Whether standard output leads to this very file.
+pub(super) fn is_also_the_output(path: &Path) -> bool {
+    let identity = |path| {
+        let file = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
+        Some((file.dev(), file.ino()))
+    };
+    identity(path).is_some_and(|input| identity(Path::new("/proc/self/fd/1")) == Some(input))
 }

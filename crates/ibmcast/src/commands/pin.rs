@@ -16,6 +16,7 @@ const LONGEST_TAG: usize = 128;
 pub(crate) enum PinCommand {
     /// Create a group if need be and hold it; `ibmcast wait` returns once it is held
     Add {
+        /// The interface or bond to hold it on
         #[arg(value_name = "IFACE")]
         interface: InterfaceName,
         /// A multicast address or an MGID
@@ -28,7 +29,11 @@ pub(crate) enum PinCommand {
         tag: Option<String>,
     },
     /// Remove every pin of a tag, or one group's pin; other tags' pins stay
+    #[command(
+        override_usage = "ibmcast pin remove --tag <TAG> [IFACE] [GROUP]\n       ibmcast pin remove <IFACE> <GROUP>"
+    )]
     Remove {
+        /// The interface or bond that the pins are on
         #[arg(value_name = "IFACE")]
         interface: Option<InterfaceName>,
         /// A multicast address or an MGID
@@ -38,7 +43,7 @@ pub(crate) enum PinCommand {
         #[arg(long, value_parser = tag)]
         tag: Option<String>,
     },
-    /// List the pins that `pin add` made; `config show` has those of the settings
+    /// List the pins that `pin add` made, and to root their tags; `config show` has those of the settings
     List {
         /// Print JSON
         #[arg(long)]

@@ -22,7 +22,7 @@ pub(crate) fn run(
     socket: &Path,
     path: Option<&Path>,
 ) -> anyhow::Result<Exit> {
-    let source = SettingsSource { path: path.map(Path::to_owned), overrides: arguments.overrides };
+    let source = SettingsSource::new(path.map(Path::to_owned), arguments.overrides);
     let settings = source.load()?;
     start_logging(&arguments.log)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;

@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
+use std::net::IpAddr;
 use std::path::Path;
 
-use ibmcast_core::cause::words::with_use;
+use ibmcast_core::cause::words::{group_name, with_use};
 use ibmcast_core::settings::InterfaceName;
 use ibmcast_core::status::{
     Explanation, GroupState, GroupStatus, InterfaceStatus, PortStatus, Status,
 };
-use ibmcast_core::{Severity, printable};
+use ibmcast_core::{GroupName, Severity, printable};
+use ibmcast_proto::Mgid;
 
 use crate::control::Client;
 use crate::exit::Exit;
@@ -20,12 +22,27 @@ const COLUMNS: [&str; 9] =
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Arguments {
-    /// Only this interface, or this bond's slaves
-    #[arg(value_name = "IFACE")]
-    interface: Option<InterfaceName>,
+    /// Only this interface or this bond's slaves; or only this group, by its address or MGID
+    #[arg(value_name = "IFACE | GROUP", value_parser = subject)]
+    subject: Option<Subject>,
     /// Print JSON
     #[arg(long)]
     json: bool,
+}
+
+#[derive(Debug, Clone)]
+enum Subject {
+    Interface(InterfaceName),
+    Group(GroupName),
+}
+
+fn subject(text: &str) -> Result<Subject, String> {
+    match text.parse::<IpAddr>() {
+        Ok(_) => text.parse().map(Subject::Group),
+        Err(_) => {
+            text.parse().map(Subject::Group).or_else(|_| text.parse().map(Subject::Interface))
+        }
+    }
 }
 
 pub(crate) fn run(
@@ -33,7 +50,11 @@ pub(crate) fn run(
     socket: &Path,
     out: &mut dyn Write,
 ) -> anyhow::Result<Exit> {
-    let status = status_of(arguments.interface.as_ref(), socket)?;
+    let status = match &arguments.subject {
+        None => status_of(None, socket),
+        Some(Subject::Interface(name)) => status_of(Some(name), socket),
+        Some(Subject::Group(group)) => status_of_group(*group, socket),
+    }?;
     if arguments.json {
         write_json(&status, out)?;
     } else {
@@ -58,6 +79,15 @@ pub(super) fn status_of(name: Option<&InterfaceName>, socket: &Path) -> anyhow::
     Ok(status)
 }
 
+fn status_of_group(group: GroupName, socket: &Path) -> anyhow::Result<Status> {
+    let mut status = Client::status(socket)?;
+    for interface in &mut status.interfaces {
+        let mgid = group.mgid(Mgid::broadcast_of(interface.pkey));
+        interface.groups.retain(|listed| listed.mgid == mgid);
+    }
+    Ok(status)
+}
+
 fn write_text(status: &Status, out: &mut dyn Write) -> io::Result<()> {
     if status.interfaces.is_empty() && status.unmanaged.is_empty() {
         writeln!(out, "There is no IPoIB interface; the daemon is waiting for one.")?;
@@ -71,6 +101,10 @@ fn write_text(status: &Status, out: &mut dyn Write) -> io::Result<()> {
     }
     for interface in &status.interfaces {
         write_interface(interface, out)?;
+    }
+    if !status.problems.is_empty() {
+        writeln!(out, "\nSettings:")?;
+        status.problems.iter().try_for_each(|problem| write_explanation(problem, out))?;
     }
     if status.flood_drops > 0 {
         writeln!(
@@ -109,7 +143,10 @@ fn write_interface(interface: &InterfaceStatus, out: &mut dyn Write) -> io::Resu
     write!(out, "{}", table(&COLUMNS, interface.groups.iter().map(row)))?;
     // The table has only the codes. Those that call for a look are spelt out once each.
     let mut legend = BTreeMap::new();
-    for group in &interface.groups {
+    // A fix names its group, and that of a user's program is more likely wanted than the kernel's.
+    let is_users =
+        |group: &&GroupStatus| group.sender.as_ref().is_some_and(|sender| sender.uid.is_some());
+    for group in interface.groups.iter().filter(is_users).chain(&interface.groups) {
         let notable =
             |why: &&Explanation| group.state != GroupState::Open || why.severity != Severity::Info;
         if let Some(why) = group.why.as_ref().filter(notable) {
@@ -122,7 +159,11 @@ fn write_interface(interface: &InterfaceStatus, out: &mut dyn Write) -> io::Resu
 fn row(group: &GroupStatus) -> Vec<String> {
     let roles: Vec<_> = group.roles.iter().map(ToString::to_string).collect();
     vec![
-        with_use(cell(group.address), group.address),
+        match group.address {
+            Some(address) => with_use(address, Some(address)),
+            None if group.mgid.is_broadcast() => "broadcast".into(),
+            None => cell(group.mgid.is_ipoib().then(|| group_name(group.mgid))),
+        },
         group.mgid.to_string(),
         cell(group.mlid),
         roles.join(","),
@@ -139,8 +180,6 @@ fn row(group: &GroupStatus) -> Vec<String> {
 
 fn write_explanation(explanation: &Explanation, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "  {}: {}", explanation.code, printable(&explanation.text))?;
-    match &explanation.fix {
-        Some(fix) => writeln!(out, "    {}", printable(fix)),
-        None => Ok(()),
-    }
+    let mut alternatives = explanation.fix.iter().flat_map(|fix| fix.lines());
+    alternatives.try_for_each(|line| writeln!(out, "    {}", printable(line)))
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use ibmcast_core::printable;
 use ibmcast_core::status::Status;
+use socket2::{Domain, SockAddr, Socket, Type};
 
 use super::{Request, Response};
 use crate::exit::{Exit, Failure};
@@ -17,6 +18,14 @@ const PATIENCE: Duration = Duration::from_secs(10);
 pub(crate) struct Client {
     stream: BufReader<UnixStream>,
     line: String,
+}
+
+/// Connections pile up at a hung daemon, and once its queue is full, connecting itself waits.
+fn connect(path: &Path, patience: Option<Duration>) -> io::Result<UnixStream> {
+    let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
+    socket.set_write_timeout(patience)?;
+    socket.connect(&SockAddr::unix(path)?)?;
+    Ok(socket.into())
 }
 
 impl Client {
@@ -30,14 +39,17 @@ impl Client {
         request: &Request,
         patience: Option<Duration>,
     ) -> Result<Self, Failure> {
-        let connect = || {
-            let mut stream = UnixStream::connect(socket)?;
+        let send = || {
+            let mut stream = connect(socket, patience)?;
             stream.set_read_timeout(patience)?;
             // A daemon that turns us away has closed its end, and its reason waits to be read.
             let _ = stream.write_all((serde_json::to_string(request)? + "\n").as_bytes());
             io::Result::Ok(Self { stream: BufReader::new(stream), line: String::new() })
         };
-        connect().map_err(|error| {
+        send().map_err(|error| {
+            if error.kind() == io::ErrorKind::WouldBlock {
+                return Self::unanswered();
+            }
             let path = printable(&socket.to_string_lossy());
             let advice = "start one with `systemctl start ibmcast` or `ibmcast run`";
             Exit::NoDaemon.because(format!("no daemon at {path}: {error}; {advice}"))
@@ -47,9 +59,7 @@ impl Client {
     pub(crate) fn receive(&mut self) -> Result<Response, Failure> {
         self.line.clear();
         match self.stream.read_line(&mut self.line) {
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                Err(Exit::NoDaemon.because("the daemon does not answer"))
-            }
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => Err(Self::unanswered()),
             Ok(0) | Err(_) => Err(Exit::NoDaemon.because("the daemon has stopped")),
             Ok(_) => match serde_json::from_str(&self.line).map_err(|_| Self::misunderstood())? {
                 Response::Refused(reason) => Err(Exit::BadInput.because(reason)),
@@ -82,6 +92,16 @@ impl Client {
                 _ => return Err(Self::misunderstood()),
             }
         }
+    }
+
+    /// Whether a process has the socket open, whether or not it answers.
+    pub(crate) fn is_listened_to(socket: &Path) -> bool {
+        let connection = connect(socket, Some(Duration::from_millis(1)));
+        connection.err().is_none_or(|error| error.kind() == io::ErrorKind::WouldBlock)
+    }
+
+    fn unanswered() -> Failure {
+        Exit::NoDaemon.because("the daemon does not answer")
     }
 
     pub(crate) fn misunderstood() -> Failure {

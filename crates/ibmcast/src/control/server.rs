@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use ibmcast_core::settings::Settings;
 use ibmcast_core::status::Sender;
-use ibmcast_core::{PinSelector, RuntimePin, Uid};
+use ibmcast_core::{Cause, PinSelector, RuntimePin, Uid};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, BufWriter};
 use tokio::net::UnixStream;
 use tokio::sync::{broadcast, mpsc, oneshot};
@@ -78,8 +78,8 @@ impl Connection {
             Request::Status | Request::Watch => return self.send_status(server).await,
             Request::Readiness => server.call(Call::Readiness).await?,
             Request::Doctor(only) => server.examiner.answer(only, &server.source).await,
+            Request::ListPins => self.without_tags(server.call(Call::ListPins).await?),
             _ if self.user != ROOT => Response::Refused("only root may do this".into()),
-            Request::ListPins => server.call(Call::ListPins).await?,
             Request::AddPin(pin) => server.call(|answer| Call::AddPin(pin, answer)).await?,
             Request::RemovePins(selector) => {
                 server.call(|answer| Call::RemovePins(selector, answer)).await?
@@ -102,7 +102,11 @@ impl Connection {
                 Err(retry) => tokio::time::sleep_until(retry.into()).await,
             }
         };
-        self.send(&Response::Status(snapshot.head.clone())).await?;
+        let mut head = snapshot.head.clone();
+        let failure =
+            server.source.failure().map(|reason| Cause::ReloadFailed(for_root.then_some(reason)));
+        head.problems.extend(failure.map(|failure| failure.explain(None)));
+        self.send(&Response::Status(head)).await?;
         for groups in snapshot.groups.chunks(LINES_AT_A_TIME) {
             for (position, mut group) in groups.iter().cloned() {
                 self.redact(&mut group.sender);
@@ -138,6 +142,15 @@ impl Connection {
         {
             (sender.pid, sender.process, sender.cgroup) = (None, None, None);
         }
+    }
+
+    /// A tag names a job.
+    fn without_tags(&self, mut response: Response) -> Response {
+        if let (Response::Pins(pins), false) = (&mut response, self.user == ROOT) {
+            pins.iter_mut().for_each(|pin| pin.tag = None);
+            pins.dedup();
+        }
+        response
     }
 
     async fn send(&mut self, response: &Response) -> io::Result<()> {

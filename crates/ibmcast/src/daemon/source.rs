@@ -1,22 +1,52 @@
 //! Where the daemon's settings come from, at start and at every reload.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use ibmcast_core::settings::{Override, Settings};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::control::Call;
 use crate::settings_files;
 
 #[derive(Debug, Clone)]
 pub(crate) struct SettingsSource {
-    pub(crate) path: Option<PathBuf>,
-    pub(crate) overrides: Vec<Override>,
+    path: Option<PathBuf>,
+    overrides: Vec<Override>,
+    latest: watch::Sender<Latest>,
+}
+
+#[derive(Debug, Default)]
+struct Latest {
+    in_force: Arc<Settings>,
+    /// Why the files were refused since.
+    failure: Option<String>,
 }
 
 impl SettingsSource {
+    pub(crate) fn new(path: Option<PathBuf>, overrides: Vec<Override>) -> Self {
+        Self { path, overrides, latest: watch::Sender::default() }
+    }
+
+    /// Reads the settings that are to be in force from now on.
     pub(crate) fn load(&self) -> anyhow::Result<Settings> {
-        settings_files::load(self.path.as_deref(), &self.overrides)
+        let loaded = settings_files::load(self.path.as_deref(), &self.overrides);
+        self.latest.send_modify(|latest| match &loaded {
+            Ok(settings) => {
+                *latest = Latest { in_force: Arc::new(settings.clone()), failure: None }
+            }
+            Err(error) => latest.failure = Some(format!("{error:#}")),
+        });
+        loaded
+    }
+
+    pub(crate) fn in_force(&self) -> Arc<Settings> {
+        Arc::clone(&self.latest.borrow().in_force)
+    }
+
+    /// Why the last reload failed, if it did. This may quote the files.
+    pub(crate) fn failure(&self) -> Option<String> {
+        self.latest.borrow().failure.clone()
     }
 
     /// Reads the files off the event loop, since they may be on a slow file system.

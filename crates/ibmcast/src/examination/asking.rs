@@ -9,15 +9,27 @@ use ibmcast_rdma::{Error, PortName, PortWatcher, SaClient};
 
 /// For each of the two rounds of questions.
 const SA_PATIENCE: Duration = Duration::from_millis(2500);
+/// Too short for any question to be asked twice.
+const LOCAL_PATIENCE: Duration = Duration::from_millis(700);
 /// A join that was on its way at the first round is over by the second.
 const JOIN_TIME: Duration = Duration::from_millis(300);
 
-pub(super) fn ask(port: &mut ExaminedPort, name: &PortName) -> Result<(), Error> {
+/// A local examination gives the port's few questions, and each is sent once.
+pub(super) fn ask(
+    port: &mut ExaminedPort,
+    name: &PortName,
+    local: Option<Vec<Request>>,
+) -> Result<(), Error> {
     let details = PortWatcher::open(name)?.query()?;
     port.mtu = Some(details.state.mtu);
     port.pkeys.clone_from(&details.state.pkeys);
     let mut sa = SaClient::open(name)?;
     if port.state != LinkState::Active {
+        return Ok(());
+    }
+    if let Some(questions) = local {
+        port.answers = (!questions.is_empty())
+            .then(|| Answers(sa.ask_all(questions, &details, LOCAL_PATIENCE)));
         return Ok(());
     }
     let mut answers =

@@ -2,6 +2,7 @@
 
 mod asking;
 mod on_request;
+mod service;
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
@@ -12,7 +13,7 @@ use ibmcast_core::settings::Settings;
 use ibmcast_core::{Link, printable};
 use ibmcast_diag::cause::NodeFault;
 use ibmcast_diag::doctor::{
-    Examination, ExaminedInterface, ExaminedPort, LinkState, Report, diagnose,
+    Examination, ExaminedInterface, ExaminedPort, LinkState, Report, Scope, diagnose,
 };
 use ibmcast_net::{GroupLists, Netlink};
 use ibmcast_proto::Gid;
@@ -20,11 +21,14 @@ use ibmcast_rdma::{Error, Holds, PortName};
 
 use asking::ask;
 pub(crate) use on_request::Examiner;
+pub(crate) use service::visit_daemon;
 
-/// The SA is asked only from the ports of the interface or bond named `only`, if one is.
-pub(crate) fn examine(settings: &Settings, only: Option<&str>) -> anyhow::Result<Examination> {
+/// The SA is asked only from the ports of the interface or bond that the scope names, if it does.
+pub(crate) fn examine(settings: &Settings, scope: Scope<'_>) -> anyhow::Result<Examination> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let links = runtime.block_on(async { Netlink::connect()?.ipoib_links().await })?;
+    let unmatched =
+        settings.unmatched(links.iter().map(|link| (link.name.as_str(), link.bond.as_deref())));
     let lists = GroupLists::read();
     let mut by_port: BTreeMap<Gid, Vec<ExaminedInterface>> = BTreeMap::new();
     for link in links {
@@ -35,9 +39,8 @@ pub(crate) fn examine(settings: &Settings, only: Option<&str>) -> anyhow::Result
     } else {
         Holds::open().err().map(cause_of)
     };
-    let pinned_interfaces = settings.pinned_interfaces().map(str::to_owned).collect();
     let mut examination =
-        Examination { software: Vec::from_iter(software), ports: Vec::new(), pinned_interfaces };
+        Examination { software: Vec::from_iter(software), ports: Vec::new(), unmatched };
     let mut names = Vec::new();
     for (gid, interfaces) in by_port {
         match PortName::find(gid) {
@@ -48,14 +51,16 @@ pub(crate) fn examine(settings: &Settings, only: Option<&str>) -> anyhow::Result
             Err(error) => examination.software.push(cause_of(error)),
         }
     }
+    let local =
+        examination.local_questions(scope).into_iter().map(|few| scope.local.then_some(few));
     // Side by side, so that several silent ports take no longer than one.
-    thread::scope(|scope| {
-        for (port, name) in examination.ports.iter_mut().zip(&names) {
-            if only.is_none_or(|only| {
+    thread::scope(|threads| {
+        for ((port, name), local) in examination.ports.iter_mut().zip(&names).zip(local) {
+            if scope.only.is_none_or(|only| {
                 port.interfaces.iter().any(|interface| interface.link.answers_to(only))
             }) {
-                scope.spawn(move || {
-                    let missing = ask(port, name).err().map(cause_of);
+                threads.spawn(move || {
+                    let missing = ask(port, name, local).err().map(cause_of);
                     port.software.extend(missing);
                 });
             }
@@ -71,9 +76,10 @@ pub(crate) fn examine(settings: &Settings, only: Option<&str>) -> anyhow::Result
     Ok(examination)
 }
 
-pub(crate) fn judge(examination: &Examination, only: Option<&str>) -> Result<Report, String> {
-    diagnose(examination, only)
-        .ok_or_else(|| format!("{} is not an IPoIB interface", printable(only.unwrap_or_default())))
+pub(crate) fn judge(examination: &Examination, scope: Scope<'_>) -> Result<Report, String> {
+    diagnose(examination, scope).ok_or_else(|| {
+        format!("{} is not an IPoIB interface", printable(scope.only.unwrap_or_default()))
+    })
 }
 
 fn why_no_interface() -> NodeFault {

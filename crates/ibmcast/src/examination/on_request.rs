@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use ibmcast_diag::doctor::Examination;
+use ibmcast_diag::doctor::{Examination, Scope};
 use tokio::sync::Mutex;
 
 use super::{examine, judge};
@@ -28,11 +28,13 @@ impl Examiner {
                 match latest.take().filter(|(taken, _)| taken.elapsed() < SHELF_LIFE) {
                     Some(fresh) => latest.insert(fresh),
                     None => {
-                        let examination = examine(&source.load()?, None)?;
+                        // Not the files: they may hold what `status` does not show.
+                        let examination = examine(&source.in_force(), Scope::default())?;
                         latest.insert((Instant::now(), examination))
                     }
                 };
-            Ok(judge(examination, only.as_deref()).map_or_else(Response::Refused, Response::Report))
+            let scope = Scope { only: only.as_deref(), local: false, public: true };
+            Ok(judge(examination, scope).map_or_else(Response::Refused, Response::Report))
         });
         let outcome = examining.await.unwrap_or_else(|error| Err(error.into()));
         outcome.unwrap_or_else(|error| Response::Failed(format!("{error:#}")))

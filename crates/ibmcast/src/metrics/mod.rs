@@ -42,6 +42,7 @@ fn add_node(metrics: &mut Exposition, status: &Status) {
     let ready = ("ready", "Whether the gates are attached and the pins held.");
     metrics.gauge(ready, &[], status.waiting_for.is_empty());
     metrics.counter(DROPPED, &[("reason", "flood")], status.flood_drops);
+    add_problems(metrics, "settings", &status.problems);
     for port in &status.ports {
         add_port(metrics, port);
         add_problems(metrics, &port.name, &port.problems);
@@ -59,7 +60,7 @@ fn add_node(metrics: &mut Exposition, status: &Status) {
 }
 
 fn add_problems(metrics: &mut Exposition, place: &str, problems: &[Explanation]) {
-    let about = ("problem", "A present problem of an interface or a port.");
+    let about = ("problem", "A present problem of an interface, a port or the settings.");
     // Prometheus rejects a series that is given twice.
     let distinct: BTreeSet<_> = problems
         .iter()

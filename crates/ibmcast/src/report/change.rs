@@ -50,7 +50,7 @@ impl fmt::Display for Change {
         }
         write!(f, "{}", printable(&self.why.text))?;
         match &self.why.fix {
-            Some(fix) => write!(f, "; {}", printable(fix)),
+            Some(fix) => write!(f, "; {}", printable(&fix.replace('\n', "; "))),
             None => Ok(()),
         }
     }

@@ -6,8 +6,8 @@ mod text;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail};
-use ibmcast_diag::log::LogReader;
+use anyhow::{Context, bail, ensure};
+use ibmcast_diag::log::{LineCounts, LogReader};
 use ibmcast_diag::value;
 
 use read::read_log;
@@ -20,8 +20,8 @@ use crate::output::write_json;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Arguments {
-    /// Logs of the SM or the kernel, or one line of them; or an MGID, a group address, a component
-    /// mask, an ERR code or a status [default: standard input]
+    /// Logs of the SM or the kernel, compressed or not, or lines of them; or an MGID, a group address,
+    /// a P_Key, an MLID, a component mask, an ERR code, a status or a finding's code [default: standard input]
     #[arg(value_name = "FILE | VALUE", allow_negative_numbers = true)]
     input: Vec<PathBuf>,
     /// Exit with 1 if a log has a cause of this rank or worse
@@ -35,35 +35,53 @@ pub(crate) struct Arguments {
 pub(crate) fn run(arguments: &Arguments, out: &mut dyn Write) -> anyhow::Result<Exit> {
     let standard = [PathBuf::from(input::STANDARD_INPUT)];
     let paths = if arguments.input.is_empty() { &standard } else { arguments.input.as_slice() };
+    let are_files = paths.iter().any(|path| path == input::STANDARD_INPUT || path.exists());
     let mut reader = LogReader::default();
-    if paths.iter().any(|path| path == input::STANDARD_INPUT || path.exists()) {
+    // The text, where it is short enough to be a value or a paste.
+    let mut short = None;
+    if are_files {
         for path in paths {
-            read_log(path, &mut reader)
+            short = read_log(path, &mut reader)
                 .with_context(|| format!("cannot read {}", input::name(path)))?;
         }
+        short = short.filter(|_| paths.len() == 1);
     } else {
         let text = paths.iter().map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
-        if let Some(decoded) = value::decode(&text) {
-            if arguments.json {
-                write_json(&decoded, out)
-            } else {
-                write_value(&decoded, &mut Page::new(out))
-            }?;
-            return Ok(Exit::Fine);
-        }
         reader.read(text.as_bytes());
-        if reader.explained() == 0 {
-            bail!(
-                "{}: no such file, and not an MGID (ff12:401b:ffff::101), a multicast address, a mask (0x10083), an ERR code (1B11), a status (-22) or a log line",
-                input::name(Path::new(&text))
-            );
-        }
+        short = Some(text);
     }
     let summary = reader.finish();
+    let is_paste = !summary.understood && summary.lines.damaged == 0;
+    let decoded = short.as_deref().and_then(|text| {
+        value::decode(text).or_else(|| is_paste.then(|| value::groups_in(text)).flatten())
+    });
+    if let Some(decoded) = decoded {
+        if arguments.json {
+            write_json(&decoded, out)
+        } else {
+            write_value(&decoded, &mut Page::new(out))
+        }?;
+        return Ok(Exit::Fine);
+    }
+    if is_paste && !are_files {
+        bail!(
+            "{}: no such file, and not an MGID (ff12:401b:ffff::101), a multicast address, a P_Key (0x8001), a mask (0x10083), an ERR code (1B11), a status (-22), a finding's code (no-listener) or a log line",
+            input::name(Path::new(&short.unwrap_or_default()))
+        );
+    }
     if arguments.json {
         write_json(&summary, out)
     } else {
         write_summary(&summary, &mut Page::new(out))
     }?;
+    ensure!(
+        summary.understood,
+        "nothing was understood, which says nothing about multicast: {}",
+        match summary.lines {
+            LineCounts { total: 0, .. } => "the input is empty",
+            LineCounts { damaged: 0, .. } => "no line is from an SM, a kernel or ibdiagnet",
+            _ => "the messages are cut short; give the log itself, not what a pager shows",
+        }
+    );
     Ok(arguments.fail_on.judge(summary.causes.iter().map(|cause| cause.severity)))
 }

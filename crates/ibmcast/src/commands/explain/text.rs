@@ -3,7 +3,7 @@
 use std::io;
 
 use ibmcast_diag::log::{GroupSummary, Occurrences, PortSummary, Summary};
-use ibmcast_diag::value::Decoded;
+use ibmcast_diag::value::{Decoded, Meaning};
 
 use crate::commands::findings::{Page, counted};
 
@@ -11,10 +11,21 @@ use crate::commands::findings::{Page, counted};
 const SHOWN: usize = 5;
 
 pub(super) fn write_value(decoded: &Decoded, page: &mut Page<'_>) -> io::Result<()> {
-    if let Some((cause, (_, value))) = decoded.cause.as_ref().zip(decoded.facts.last()) {
+    write_meaning(&decoded.first, page)?;
+    decoded.also.iter().try_for_each(|meaning| {
+        page.plain("")?;
+        write_meaning(meaning, page)
+    })
+}
+
+fn write_meaning(meaning: &Meaning, page: &mut Page<'_>) -> io::Result<()> {
+    if let (Some(cause), [_, (_, value)]) = (&meaning.cause, meaning.facts.as_slice()) {
         return page.finding(value, cause);
     }
-    decoded.facts.iter().try_for_each(|(name, value)| page.plain(format_args!("{name:11}{value}")))
+    for (name, value) in &meaning.facts {
+        page.plain(format_args!("{name:11}{value}"))?;
+    }
+    meaning.cause.iter().try_for_each(|cause| page.finding("for example", cause))
 }
 
 pub(super) fn write_summary(summary: &Summary, page: &mut Page<'_>) -> io::Result<()> {
@@ -48,6 +59,9 @@ pub(super) fn write_summary(summary: &Summary, page: &mut Page<'_>) -> io::Resul
         lines.unrelated,
         lines.damaged
     ))?;
+    if summary.understood && summary.causes.is_empty() {
+        page.plain("None is a message about multicast that is known here. That does not show that multicast works; `ibmcast doctor` checks a node.")?;
+    }
     if lines.not_itemised > 0 {
         page.plain(format_args!(
             "{} are counted under their cause alone: there were too many groups or ports to list",

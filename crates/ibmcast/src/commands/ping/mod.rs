@@ -23,6 +23,7 @@ const COLUMNS: [&str; 5] =
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Arguments {
+    /// The interface to send and listen on
     #[arg(value_name = "IFACE")]
     interface: InterfaceName,
     /// An IPv4 or IPv6 multicast address

@@ -1,5 +1,6 @@
 //! Which line gets which finding. The lab compares the groups with those of the real OpenSM.
 
+use ibmcast_core::Severity;
 use ibmcast_diag::partitions::check;
 use proptest::prelude::*;
 
@@ -14,8 +15,9 @@ fn findings(file: &str) -> Vec<(usize, String)> {
 fn sound_files_have_no_finding() {
     for file in [
         "Default=0x7fff,ipoib:ALL=full;",
+        "Default=0x7fff, ipoib : ALL=full ;\nA=1, ipoib : ALL_SWITCHES=full ;\nB=2 : ALL_SWITCHES, SELF=full ;",
         "  Default = 0xffff , ipoib , mtu = 5 , defmember = full : ALL , SELF ;  # all\n",
-        "Default=0x7fff, ipoib : ALL, SELF=full ;\nA=0x8001, ipoib, indx0 : 0x1=full,\n  0x2=full,\n  0x3 ;\n",
+        "Default=0x7fff, ipoib : ALL=full ;\nA=0x8001, ipoib, indx0 : 0x1=full,\n  0x2=full,\n  0x3 ;\n",
         "Default=0x7fff : ALL=full ;\nDefault=0x7fff, ipoib :\n mgid=ff12:401b::1 # all hosts, IPv4\n mgid=ff12::1, Q_Key=0x5\n ALL=full ;\n",
     ] {
         assert_eq!(findings(file), [], "{file}");
@@ -57,6 +59,46 @@ fn each_mistake_is_reported_on_its_line() {
 fn only_a_file_with_no_definition_falls_back_on_the_default() {
     assert_eq!(check(b"# nothing\n", false).groups.len(), 1);
     assert_eq!(findings("A=1, ipoib : ALL=full ;"), [(0, "no-broadcast-group".into())]);
+}
+
+#[test]
+fn a_finding_is_only_advice_where_nothing_is_lost() {
+    for (file, code, severity) in [
+        (
+            "Default=0x7fff, ipoib : ALL, SELF=full ;".to_owned(),
+            "no-full-member",
+            Severity::Warning,
+        ),
+        (format!("{DEFAULT}A=1, ipoib : ALL_CAS, SELF=full ;"), "no-full-member", Severity::Advice),
+        (
+            format!("{DEFAULT}A=1, ipoib, rate=3 mtu=4 scope=2 : ALL=full ;"),
+            "flags-need-commas",
+            Severity::Advice,
+        ),
+        (
+            format!("{DEFAULT}A=1, ipoib, rate=3 mtu=5 : ALL=full ;"),
+            "flags-need-commas",
+            Severity::Warning,
+        ),
+        (
+            format!("{DEFAULT}A=1, rate=3 ipoib : ALL_SWITCHES ;"),
+            "flags-need-commas",
+            Severity::Warning,
+        ),
+        (
+            format!("{DEFAULT}A=1, ipoib, qkey=0x0b1b : ALL=full ;"),
+            "unknown-flag",
+            Severity::Advice,
+        ),
+        (format!("{DEFAULT}A=1, ipoib, qkey=0x5 : ALL=full ;"), "unknown-flag", Severity::Warning),
+    ] {
+        let found = check(file.as_bytes(), false).findings;
+        let found: Vec<_> = found
+            .iter()
+            .map(|each| (each.explanation.code.as_str(), each.explanation.severity))
+            .collect();
+        assert_eq!(found, [(code, severity)], "{file}");
+    }
 }
 
 proptest! {

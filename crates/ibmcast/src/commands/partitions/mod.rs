@@ -1,19 +1,16 @@
-//! `ibmcast partitions`: checking OpenSM's partitions.conf, and writing lines for it.
+//! `ibmcast partitions`: checking OpenSM's partitions.conf, and changing it.
 
-use std::collections::BTreeMap;
+mod suggest;
+
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use ibmcast_core::cause::words::group_name;
-use ibmcast_core::status::Status;
-use ibmcast_diag::doctor::Report;
 use ibmcast_diag::partitions::{self, Checked, DefinedGroup};
-use ibmcast_proto::{GroupAttributes, Mgid};
 
 use super::findings::{Level, Page};
-use super::{doctor, input};
-use crate::control::Client;
+use super::input;
 use crate::exit::Exit;
 use crate::output::{cell, table, write_json};
 
@@ -34,12 +31,8 @@ pub(crate) enum PartitionsCommand {
         #[arg(long)]
         json: bool,
     },
-    /// Print the lines that would define the groups that this node receives, sends to or pins
-    Suggest {
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-    },
+    /// Print the whole file with groups, members or IPoIB added, and all else as it was
+    Suggest(suggest::Arguments),
 }
 
 pub(crate) fn run(
@@ -59,23 +52,7 @@ pub(crate) fn run(
             Ok(Level::Warning
                 .judge(checked.findings.iter().map(|finding| finding.explanation.severity)))
         }
-        PartitionsCommand::Suggest { json } => {
-            let (report, _) = doctor::report(None, socket, settings)?;
-            let lines = suggestions(&report, &Client::status(socket).unwrap_or_default());
-            if lines.is_empty() {
-                return Err(Exit::Problem.because("no IPoIB interface has a working broadcast group to take values from; run `ibmcast doctor`").into());
-            }
-            if *json {
-                write_json(&serde_json::json!({ "lines": lines }), out)?;
-            } else {
-                writeln!(
-                    out,
-                    "# Add to a partitions.conf that names these partitions' members.\n{}",
-                    lines.join("\n")
-                )?;
-            }
-            Ok(Exit::Fine)
-        }
+        PartitionsCommand::Suggest(arguments) => suggest::run(arguments, socket, settings, out),
     }
 }
 
@@ -120,31 +97,4 @@ fn row(group: &DefinedGroup) -> Vec<String> {
         values.flow_label.to_string(),
         cell(group.line),
     ]
-}
-
-/// The daemon adds the groups that senders were refused, of which the SA knows nothing.
-fn suggestions(report: &Report, status: &Status) -> Vec<String> {
-    let mut by_partition: BTreeMap<Mgid, (GroupAttributes, BTreeMap<Mgid, GroupAttributes>)> =
-        BTreeMap::new();
-    for interface in &report.interfaces {
-        let (_, groups) = by_partition
-            .entry(interface.broadcast)
-            .or_insert((interface.attributes, BTreeMap::new()));
-        let known = status
-            .interfaces
-            .iter()
-            .filter(|known| known.name == interface.name)
-            .flat_map(|known| &known.groups);
-        let usable = known
-            .map(|group| group.mgid)
-            .filter(|mgid| mgid.is_ipoib() && !mgid.is_foreign_to(interface.broadcast));
-        groups.extend(usable.map(|mgid| (mgid, interface.attributes)));
-        groups.extend(&interface.groups);
-        // Each host has its own, which it creates itself.
-        groups.retain(|mgid, _| !mgid.is_solicited_node());
-    }
-    by_partition
-        .iter()
-        .flat_map(|(&broadcast, (values, groups))| partitions::suggest(broadcast, *values, groups))
-        .collect()
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use ibmcast_core::settings::InterfaceSettings;
 use ibmcast_core::{IfIndex, Link, Severity};
 use ibmcast_diag::doctor::{
-    Answers, Examination, ExaminedInterface, ExaminedPort, LinkState, diagnose,
+    Answers, Examination, ExaminedInterface, ExaminedPort, LinkState, Scope, diagnose,
 };
 use ibmcast_proto::{GroupAttributes, GroupRecord, Mgid, Mlid, PKey, Reply, Request};
 
@@ -56,9 +56,11 @@ fn findings(
 ) -> Vec<(String, Severity)> {
     let (mut first, mut second) = (healthy("ib0"), healthy("ib1"));
     change(&mut first, &mut second);
-    let report =
-        diagnose(&Examination { ports: vec![first, second], ..Examination::default() }, only)
-            .unwrap();
+    let report = diagnose(
+        &Examination { ports: vec![first, second], ..Examination::default() },
+        Scope { only, ..Scope::default() },
+    )
+    .unwrap();
     report
         .findings
         .into_iter()
@@ -107,4 +109,31 @@ fn rare_faults_of_an_interface_are_outages() {
         findings(None, |port, _| port.interfaces[0].ip_groups = [[239, 1, 2, 3].into()].into()),
         outage("not-listed")
     );
+}
+
+#[test]
+fn a_check_that_could_not_be_made_is_not_passed() {
+    let checks = |change: fn(&mut ExaminedPort)| {
+        let mut port = healthy("ib0");
+        change(&mut port);
+        let examination = Examination { ports: vec![port], ..Examination::default() };
+        let report = diagnose(&examination, Scope::default()).unwrap();
+        [report.passed, report.skipped]
+            .map(|checks| checks.into_iter().map(|each| each.check).collect::<Vec<_>>().join(" "))
+    };
+    assert_eq!(checks(|_| {}), ["software port partition", "errors sm members mlids"]);
+    assert_eq!(
+        checks(|port| port.answers = None),
+        ["software port", "errors sm partition members mlids"]
+    );
+}
+
+#[test]
+fn a_local_examination_of_many_interfaces_asks_three_questions_and_first_about_the_dead() {
+    let mut ports: Vec<_> = ["ib0", "ib1", "ib2", "ib3", "ib4"].map(healthy).into();
+    ports[4].interfaces[0].link.carrier = false;
+    let examination = Examination { ports, ..Examination::default() };
+    let asked: Vec<_> =
+        examination.local_questions(Scope::default()).iter().map(Vec::len).collect();
+    assert_eq!(asked, [1, 1, 0, 0, 1]);
 }

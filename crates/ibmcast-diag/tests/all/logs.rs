@@ -1,21 +1,9 @@
-//! Logs and values as administrators have them.
+//! Logs as administrators have them.
 
 use ibmcast_core::Severity;
-use ibmcast_diag::log::{LogReader, Summary};
-use ibmcast_diag::value::decode;
 use proptest::prelude::*;
 
-const MODEL: &str = "Jul 23 14:28:22 063739 [ACCF6700] 0x01 -> mcmr_rcv_join_mgrp: ERR 1B11: Port 0x0002c90300001234 (node17 mlx4_0) failed to join non-existing multicast group with MGID ff12:401b:ffff::101, insufficient components specified for implicit create (comp_mask 0x10083)";
-
-fn read(text: impl AsRef<[u8]>) -> Summary {
-    let mut reader = LogReader::default();
-    reader.read(text.as_ref());
-    reader.finish()
-}
-
-fn codes(summary: &Summary) -> Vec<(&str, Severity)> {
-    summary.causes.iter().map(|cause| (cause.code.as_str(), cause.severity)).collect()
-}
+use crate::support::*;
 
 #[test]
 fn the_three_layouts_of_1b11_are_one_cause() {
@@ -151,33 +139,6 @@ fn a_flood_of_groups_is_counted_whole_and_hides_no_outage() {
     let summary = read(flood + &line("::ffff:ffff"));
     assert_eq!(summary.causes[0].code, "no-broadcast-group");
     assert_eq!((summary.causes[1].occurrences.count, summary.lines.not_itemised), (8000, 3000));
-}
-
-#[test]
-fn values_are_decoded() {
-    for (value, fact, expected) in [
-        ("ff12:401b:ffff::101", "use", "NTP"),
-        ("MGID FF12:401B:8001:0000:0000:0000:FFFF:FFFF,", "partition", "partition 0x0001"),
-        ("00:ff:ff:ff:ff:12:60:1b:ff:ff:00:00:00:00:00:00:00:00:00:16", "address", "ff02::16"),
-        ("239.1.2.3", "mgid", "ff12:401b:ffff::f01:203"),
-        ("ff05::1:3", "mgid", "ff12:601b:ffff::1:3"),
-        ("(comp_mask 0x10083)", "creates", "lacks Q_Key, TClass, FlowLabel and SL"),
-        ("0x00000000000130c7", "creates", "yes"),
-        ("0x1b3f7", "sender", "ibacm"),
-        ("ERR 1B11:", "value", "ERR 1B11"),
-        ("0x1b12", "value", "ERR 1B12"),
-        ("status -110", "value", "-110"),
-        ("0x0600", "meaning", "too few fields"),
-    ] {
-        let facts = decode(value).unwrap_or_else(|| panic!("{value}")).facts;
-        assert!(
-            facts.iter().any(|(name, text)| *name == fact && text.contains(expected)),
-            "{value}: {facts:?}"
-        );
-    }
-    for value in ["", "10.0.0.1", "fe80::1", "opensm.log", "22", "0xffffffffff"] {
-        assert!(decode(value).is_none(), "{value}");
-    }
 }
 
 proptest! {

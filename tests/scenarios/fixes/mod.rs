@@ -1,0 +1,73 @@
+//! Every fix that the product can print, applied as it is printed.
+//!
+//! A [`Trial`] provokes a fault on a site, and follows each alternative of its fix in turn. The fault
+//! must end, and all else stay as it was: at once, after SIGHUP, and after a restart of the SM.
+
+mod daemon;
+mod doctor;
+mod follow;
+mod logs;
+mod partitions;
+mod ping;
+mod site;
+mod trial;
+
+use ibmcast_diag::cause::catalogue::{Source, examples};
+
+use site::Start;
+use trial::Trial;
+
+fn trials(source: Source) -> Vec<Trial> {
+    match source {
+        Source::Daemon => daemon::trials(),
+        Source::Doctor => doctor::trials(),
+        Source::Log => logs::trials(),
+        Source::Partitions => partitions::trials(),
+        Source::Ping => ping::trials(),
+    }
+}
+
+#[test]
+fn every_fix_has_a_trial() {
+    let mut untried = Vec::new();
+    for (source, example) in examples() {
+        let trials = trials(source);
+        for (alternative, _) in example.fix.iter().flat_map(|fix| fix.lines()).enumerate() {
+            if !trials.iter().any(|trial| trial.covers(&example.code, alternative)) {
+                untried.push((source, example.code.clone(), alternative));
+            }
+        }
+    }
+    assert_eq!(untried, []);
+}
+
+/// Runs the trials that `is_due` picks, from every starting point.
+fn run(source: Source, is_due: fn(&Trial) -> bool) {
+    for start in Start::ALL {
+        trial::run_all(source, start, trials(source).into_iter().filter(is_due));
+    }
+}
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn the_commonest_fixes_do_no_harm() {
+    for source in [Source::Log, Source::Daemon, Source::Doctor, Source::Partitions] {
+        run(source, Trial::is_common);
+    }
+}
+
+mod soak {
+    use super::*;
+
+    macro_rules! scenarios {
+        ($($name:ident: $source:ident),*) => {$(
+            #[test]
+            #[ignore = "needs the lab: make soak"]
+            fn $name() {
+                run(Source::$source, |_| true);
+            }
+        )*};
+    }
+
+    scenarios!(of_the_daemon: Daemon, of_doctor: Doctor, of_explain: Log, of_partitions_check: Partitions, of_ping: Ping);
+}
