@@ -10,7 +10,7 @@ use ibmcast_rdma::{
 };
 use tokio::io::unix::AsyncFd;
 
-use super::readable::{poll_read, register};
+use super::readable::{OwnsDescriptor, poll_read, register};
 
 #[derive(Debug)]
 pub(super) enum Input {
@@ -34,7 +34,7 @@ pub(super) struct Fabric {
     holds: Option<AsyncFd<Holds>>,
 }
 
-fn watched<S: std::os::fd::AsRawFd>(source: S) -> Result<AsyncFd<S>, Error> {
+fn watched<S: OwnsDescriptor>(source: S) -> Result<AsyncFd<S>, Error> {
     register(source).map_err(|error| Error::Call("epoll_ctl", error))
 }
 

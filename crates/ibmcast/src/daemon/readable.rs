@@ -1,4 +1,5 @@
 //! Reading from a descriptor on the event loop.
+#![allow(unsafe_code)]
 
 use std::io;
 use std::os::fd::AsRawFd;
@@ -6,10 +7,30 @@ use std::task::{Context, Poll, ready};
 
 use tokio::io::unix::AsyncFd;
 
-/// Has the event loop watch one of the edge's types.
-#[allow(unsafe_code)]
-pub(super) fn register<S: AsRawFd>(source: S) -> io::Result<AsyncFd<S>> {
-    // SAFETY: each of those types owns one descriptor, from its making until it is dropped.
+/// What the event loop may watch.
+///
+/// # Safety
+/// The type owns the descriptor that `as_raw_fd` gives: the same open one until it is dropped.
+pub(super) unsafe trait OwnsDescriptor: AsRawFd {}
+
+// SAFETY: that is its purpose.
+unsafe impl OwnsDescriptor for std::os::fd::OwnedFd {}
+// SAFETY: it has its ring buffer's map from `load` on.
+unsafe impl OwnsDescriptor for ibmcast_net::Bell {}
+// SAFETY: it has its file from `create` on. A deleted device takes a new `Tap`.
+unsafe impl OwnsDescriptor for ibmcast_net::Tap {}
+// SAFETY: it has its socket from `open` on.
+unsafe impl OwnsDescriptor for ibmcast_net::Watcher {}
+// SAFETY: only dropping it closes its event channel.
+unsafe impl OwnsDescriptor for ibmcast_rdma::Holds {}
+// SAFETY: only dropping it closes its device context.
+unsafe impl OwnsDescriptor for ibmcast_rdma::PortWatcher {}
+// SAFETY: only dropping it closes its umad port.
+unsafe impl OwnsDescriptor for ibmcast_rdma::SaClient {}
+
+/// Has the event loop watch the source.
+pub(super) fn register<S: OwnsDescriptor>(source: S) -> io::Result<AsyncFd<S>> {
+    // SAFETY: the trait promises what this asks for.
     Ok(unsafe { AsyncFd::register(source) }?)
 }
 
