@@ -34,4 +34,4 @@ pub use replay::{Replayed, Replayer};
 pub use reports::groups_left;
 pub use table::{Entry, Table, Tables};
 pub use tap::{Note, Tap};
-pub use watch::{Change, Watcher};
+pub use watch::{Notification, Watcher};

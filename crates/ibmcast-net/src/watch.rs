@@ -16,7 +16,7 @@ const RTM_DELMULTICAST: u16 = 57;
 
 /// What may have changed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Change {
+pub enum Notification {
     /// An interface.
     Link {
         /// Which.
@@ -57,13 +57,13 @@ impl Watcher {
         Ok(Self { socket })
     }
 
-    /// The next change, or `WouldBlock`.
-    pub fn read(&mut self) -> io::Result<Change> {
+    /// The next notification, or `WouldBlock`.
+    pub fn read(&mut self) -> io::Result<Notification> {
         // A netlink header, then the start of ifinfomsg, tcmsg or ifaddrmsg: each has the index at 4.
         let mut start = [0; 24];
         match self.socket.recv(&mut &mut start[..], 0) {
             Err(error) if error.raw_os_error() == Some(libc::ENOBUFS) => {
-                return Ok(Change::Overrun);
+                return Ok(Notification::Overrun);
             }
             outcome => outcome?,
         };
@@ -72,11 +72,11 @@ impl Watcher {
         Ok(match u16::from_ne_bytes([kind_0, kind_1]) {
             libc::RTM_NEWLINK | libc::RTM_DELLINK => {
                 let infiniband = u16::from_ne_bytes([link_0, link_1]) == libc::ARPHRD_INFINIBAND;
-                Change::Link { index, infiniband }
+                Notification::Link { index, infiniband }
             }
-            libc::RTM_DELQDISC | libc::RTM_DELTFILTER => Change::Filters(index),
-            RTM_NEWMULTICAST | RTM_DELMULTICAST => Change::Receivers(index),
-            _ => Change::Other,
+            libc::RTM_DELQDISC | libc::RTM_DELTFILTER => Notification::Filters(index),
+            RTM_NEWMULTICAST | RTM_DELMULTICAST => Notification::Receivers(index),
+            _ => Notification::Other,
         })
     }
 }

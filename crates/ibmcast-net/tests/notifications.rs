@@ -6,7 +6,7 @@ use std::net::{Ipv4Addr, Ipv6Addr, UdpSocket};
 use std::process::Command;
 
 use ibmcast_core::IfIndex;
-use ibmcast_net::{Change, Watcher};
+use ibmcast_net::{Notification, Watcher};
 
 const LOOPBACK: IfIndex = IfIndex(1);
 const INSIDE: &str = "IBMCAST_TEST_IN_NAMESPACE";
@@ -61,11 +61,11 @@ fn join_and_leave() {
     for (name, step) in steps {
         assert_eq!(pending(&mut watcher), [], "before the {name}");
         step().unwrap();
-        assert_eq!(pending(&mut watcher), [Change::Receivers(LOOPBACK)], "{name}");
+        assert_eq!(pending(&mut watcher), [Notification::Receivers(LOOPBACK)], "{name}");
     }
 }
 
 /// The kernel queues a notification before the call that caused it returns.
-fn pending(watcher: &mut Watcher) -> Vec<Change> {
+fn pending(watcher: &mut Watcher) -> Vec<Notification> {
     std::iter::from_fn(|| watcher.read().ok()).collect()
 }

@@ -21,7 +21,7 @@ pub(super) enum Input {
 }
 
 #[derive(Debug)]
-struct Port {
+struct OpenPort {
     watcher: AsyncFd<PortWatcher>,
     sa: AsyncFd<SaClient>,
     details: PortDetails,
@@ -29,7 +29,7 @@ struct Port {
 
 #[derive(Debug, Default)]
 pub(super) struct Fabric {
-    ports: BTreeMap<Gid, Port>,
+    ports: BTreeMap<Gid, OpenPort>,
     /// Open while there is a port.
     holds: Option<AsyncFd<Holds>>,
 }
@@ -52,7 +52,7 @@ impl Fabric {
         }
         let details = watcher.get_ref().query()?;
         let state = details.state.clone();
-        self.ports.insert(gid, Port { watcher, sa, details });
+        self.ports.insert(gid, OpenPort { watcher, sa, details });
         Ok(Some(state))
     }
 

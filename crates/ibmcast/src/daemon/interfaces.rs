@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use ibmcast_core::{Cause, Event, IfIndex, InterfaceEvent, Link, Notice, Subject, printable};
-use ibmcast_net::Change;
+use ibmcast_net::Notification;
 use ibmcast_proto::Gid;
 use ibmcast_rdma::{HoldEvent, PortEvent};
 
@@ -25,20 +25,19 @@ pub(super) struct Unmanaged {
 }
 
 impl Daemon<'_> {
-    pub(super) async fn on_changes(&mut self, changes: &[Change]) {
-        let tap = self.network.tap_index();
-        let any = |wanted: &dyn Fn(Change) -> bool| changes.iter().any(|change| wanted(*change));
-        let stale = any(&|change| match change {
-            Change::Overrun => true,
-            Change::Link { index, infiniband } => infiniband || index == tap,
-            Change::Filters(index) => self.network.is_attached(index),
-            Change::Receivers(_) | Change::Other => false,
-        });
-        if stale {
+    pub(super) async fn on_notifications(&mut self, notifications: &[Notification]) {
+        let makes_stale = |notification: &Notification| match *notification {
+            Notification::Overrun => true,
+            Notification::Link { index, infiniband } => {
+                infiniband || index == self.network.tap_index()
+            }
+            Notification::Filters(index) => self.network.is_attached(index),
+            Notification::Receivers(_) | Notification::Other => false,
+        };
+        let of_our_receivers = |notification: &Notification| matches!(notification, Notification::Receivers(index) if self.links.contains_key(index));
+        if notifications.iter().any(makes_stale) {
             self.resynchronise().await;
-        } else if any(
-            &|change| matches!(change, Change::Receivers(index) if self.links.contains_key(&index)),
-        ) {
+        } else if notifications.iter().any(of_our_receivers) {
             self.read_receivers();
         }
     }

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use ibmcast_core::{Destination, IfIndex, Link, Packet};
 use ibmcast_net::{
-    Bell, Change, Error, Filter, Gate, Listings, Loader, Netlink, Note, Replayed, Replayer, Tap,
-    Watcher,
+    Bell, Error, Filter, Gate, Listings, Loader, Netlink, Note, Notification, Replayed, Replayer,
+    Tap, Watcher,
 };
 use ibmcast_proto::Mgid;
 use tokio::io::unix::AsyncFd;
@@ -22,7 +22,7 @@ const LEAD_CHECKS: [Duration; 2] = [Duration::from_micros(100), Duration::from_m
 #[derive(Debug)]
 pub(super) enum Input {
     Notes { notes: Vec<Note>, more: bool },
-    Changes(Vec<Change>),
+    Notifications(Vec<Notification>),
     ReceiversChanged,
 }
 
@@ -82,9 +82,9 @@ impl Network {
         {
             return Poll::Ready(Input::ReceiversChanged);
         }
-        let changes = read_batch(&mut self.watcher, cx, Watcher::read);
-        if !changes.is_empty() {
-            return Poll::Ready(Input::Changes(changes));
+        let notifications = read_batch(&mut self.watcher, cx, Watcher::read);
+        if !notifications.is_empty() {
+            return Poll::Ready(Input::Notifications(notifications));
         }
         let notes = read_batch(&mut self.tap, cx, Tap::read);
         let more = notes.len() == BATCH;

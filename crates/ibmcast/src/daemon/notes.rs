@@ -19,7 +19,7 @@ impl Daemon<'_> {
                 }
             }
             network::Input::ReceiversChanged => self.read_receivers(),
-            network::Input::Changes(changes) => self.on_changes(&changes).await,
+            network::Input::Notifications(heard) => self.on_notifications(&heard).await,
         }
     }
 
