@@ -38,6 +38,7 @@ pub enum Notification {
 #[derive(Debug)]
 pub struct Watcher {
     socket: Socket,
+    tells_of_receivers: bool,
 }
 
 impl Watcher {
@@ -50,11 +51,14 @@ impl Watcher {
         for group in GROUPS {
             socket.add_membership(group).step(SUBSCRIBE)?;
         }
-        for group in MEMBERSHIP_GROUPS {
-            // Where the kernel lacks these, the gate's copies of IGMP and MLD reports serve.
-            let _ = socket.add_membership(group);
-        }
-        Ok(Self { socket })
+        let tells_of_receivers =
+            MEMBERSHIP_GROUPS.into_iter().all(|group| socket.add_membership(group).is_ok());
+        Ok(Self { socket, tells_of_receivers })
+    }
+
+    /// Whether this kernel sends [`Notification::Receivers`].
+    pub fn tells_of_receivers(&self) -> bool {
+        self.tells_of_receivers
     }
 
     /// The next notification, or `WouldBlock`.

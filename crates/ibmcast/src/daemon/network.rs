@@ -40,7 +40,8 @@ pub(super) struct Network {
     tap: AsyncFd<Tap>,
     tap_had_more: bool,
     watcher: AsyncFd<Watcher>,
-    bell: Result<AsyncFd<Bell>, String>,
+    /// None where netlink tells of receivers.
+    bell: Option<Result<AsyncFd<Bell>, String>>,
     netlink: Netlink,
     replayer: Replayer,
     latest_lead: Instant,
@@ -57,14 +58,16 @@ impl Network {
         let tap = register(Tap::create(&netlink).await?)?;
         let mut loader = Loader::default();
         let mut gate = Gate::load(&mut loader, tap.get_ref().index())?;
+        let watcher = Watcher::open()?;
         Ok(Self {
-            bell: match Bell::load(&mut loader) {
-                Ok(bell) => Ok(register(bell)?),
-                Err(error) => Err(error.to_string()),
+            bell: match (!watcher.tells_of_receivers()).then(|| Bell::load(&mut loader)) {
+                Some(Ok(bell)) => Some(Ok(register(bell)?)),
+                Some(Err(error)) => Some(Err(error.to_string())),
+                None => None,
             },
             replayer: Replayer::open(&mut gate)?,
             listings: Listings::open()?,
-            watcher: register(Watcher::open()?)?,
+            watcher: register(watcher)?,
             tap_had_more: false,
             latest_lead: Instant::now(),
             attachments: BTreeMap::new(),
@@ -77,7 +80,7 @@ impl Network {
     }
 
     pub(super) fn poll_input(&mut self, cx: &mut Context<'_>) -> Poll<Input> {
-        if let Ok(bell) = &mut self.bell
+        if let Some(Ok(bell)) = &mut self.bell
             && !read_batch(bell, cx, Bell::read).is_empty()
         {
             return Poll::Ready(Input::ReceiversChanged);
@@ -99,8 +102,11 @@ impl Network {
 
     /// Has the driver's changes of receivers reported at once, where the kernel allows.
     pub(super) fn attach_bell(&mut self) -> Result<(), String> {
-        let bell = self.bell.as_mut().map_err(|reason| reason.clone())?;
-        bell.get_mut().attach().map_err(|error| error.to_string())
+        match &mut self.bell {
+            Some(Ok(bell)) => bell.get_mut().attach().map_err(|error| error.to_string()),
+            Some(Err(reason)) => Err(reason.clone()),
+            None => Ok(()),
+        }
     }
 
     pub(super) fn tap_index(&self) -> IfIndex {
