@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus};
+use std::process::{Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::{Host, Output, Process, SCRATCH, Signal, secs};
@@ -19,6 +19,7 @@ pub struct AgentBuilder {
     arguments: Vec<String>,
     socket: PathBuf,
     uid: Option<u32>,
+    log_to: Option<Stdio>,
 }
 
 impl AgentBuilder {
@@ -29,6 +30,7 @@ impl AgentBuilder {
             arguments: Vec::new(),
             socket: host.directory().join("control.sock"),
             uid: None,
+            log_to: None,
         }
     }
 
@@ -47,6 +49,12 @@ impl AgentBuilder {
     /// Runs it as this user, without privileges.
     pub fn uid(mut self, uid: u32) -> Self {
         self.uid = Some(uid);
+        self
+    }
+
+    /// Sends its standard error there, and not to [`Agent::log`].
+    pub fn log_to(mut self, destination: impl Into<Stdio>) -> Self {
+        self.log_to = Some(destination.into());
         self
     }
 
@@ -69,10 +77,11 @@ impl AgentBuilder {
         let log = Path::new(SCRATCH)
             .join(format!("{LOG_PREFIX}{number:04}-on-{}.log", self.host.namespace()));
         let process = Process::spawn(
-            ibmcast(self.host, &self.socket, self.uid)
-                .arg("run")
-                .args(&self.arguments)
-                .stderr(File::create(&log).expect("creating the agent's log")),
+            ibmcast(self.host, &self.socket, self.uid).arg("run").args(&self.arguments).stderr(
+                self.log_to.unwrap_or_else(|| {
+                    File::create(&log).expect("creating the agent's log").into()
+                }),
+            ),
         );
         Agent { process, host: self.host, socket: self.socket, log }
     }

@@ -1,10 +1,12 @@
-//! Counting what a process keeps in eBPF hash maps.
+//! Counting what a process keeps in eBPF hash maps, and crowding the tcx hook.
 #![allow(unsafe_code)]
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 
+const LOAD_PROGRAM: libc::c_long = 5;
+const CREATE_LINK: libc::c_long = 28;
 const GET_NEXT_KEY: libc::c_long = 4;
 const GET_FD_BY_ID: libc::c_long = 14;
 const HASH_MAP: u64 = 1;
@@ -37,6 +39,28 @@ fn entries(id: u64) -> usize {
         count += 1;
     }
     count
+}
+
+/// Attaches programs that do nothing to the interface's tcx egress hook, until it takes no more.
+/// They stay until the result is dropped.
+pub fn fill_tcx_egress(interface: &str) -> Vec<OwnedFd> {
+    const CLASSIFIER: u64 = 3;
+    const TCX_EGRESS: u64 = 47;
+    /// `r0 = TCX_NEXT; exit`
+    const INSTRUCTIONS: [u64; 2] = [0xffff_ffff_0000_00b7, 0x95];
+    let index = u64::from(nix::net::if_::if_nametoindex(interface).expect("the interface"));
+    let (instructions, licence) = (INSTRUCTIONS.as_ptr() as u64, c"MIT".as_ptr() as u64);
+    let attach_one = || {
+        // SAFETY: the two pointers are to constants, and each command returns a new descriptor.
+        unsafe {
+            let program = bpf(LOAD_PROGRAM, [CLASSIFIER | 2 << 32, instructions, licence]);
+            assert!(program >= 0, "loading a program");
+            let program = OwnedFd::from_raw_fd(program as i32);
+            let link = bpf(CREATE_LINK, [program.as_raw_fd() as u64 | index << 32, TCX_EGRESS, 0]);
+            (link >= 0).then(|| OwnedFd::from_raw_fd(link as i32))
+        }
+    };
+    std::iter::from_fn(attach_one).collect()
 }
 
 /// # Safety

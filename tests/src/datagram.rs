@@ -9,5 +9,6 @@ pub(crate) const PORT: u16 = 5000;
 pub(crate) struct Stamp {
     /// When the sender began, which also tells senders apart.
     pub(crate) started_ns: u64,
+    pub(crate) sent_ns: u64,
     pub(crate) sequence: u64,
 }

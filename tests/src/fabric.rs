@@ -35,15 +35,16 @@ pub enum Garble {
 pub struct Fabric {
     adapters: usize,
     dual_port: bool,
+    mlids: usize,
     events: Mutex<Vec<Event>>,
 }
 
 impl Fabric {
-    /// The size of the switch's multicast forwarding table.
+    /// The usual size of the switch's multicast forwarding table.
     pub const MLIDS: usize = 1024;
 
-    pub(crate) fn new(adapters: usize, dual_port: bool) -> Self {
-        Self { adapters, dual_port, events: Mutex::default() }
+    pub(crate) fn new(adapters: usize, dual_port: bool, mlids: usize) -> Self {
+        Self { adapters, dual_port, mlids, events: Mutex::default() }
     }
 
     pub(crate) fn ports(&self) -> usize {
@@ -58,6 +59,7 @@ impl Fabric {
         run(Command::new("insmod").arg(MODULE).args([
             format!("adapters={}", self.adapters),
             format!("dual_port={}", u8::from(self.dual_port)),
+            format!("mlids={}", self.mlids),
         ]));
     }
 
@@ -86,6 +88,11 @@ impl Fabric {
     /// Delays every answer of the SA.
     pub fn delay_sa(&self, delay: Duration) {
         set("sa_delay_us", delay.as_micros());
+    }
+
+    /// What [`Self::delay_sa`] has set.
+    pub fn sa_delay(&self) -> Duration {
+        Duration::from_micros(get("sa_delay_us")[0].into())
     }
 
     /// Delays every write to the switch's multicast table, as a larger fabric would.
@@ -126,6 +133,12 @@ impl Fabric {
     /// Adds every multicast packet to the wire log.
     pub fn log_packets(&self, log: bool) {
         set("log_packets", u8::from(log));
+    }
+
+    /// Tells the adapter's users to join their groups again, as a new SM does. The SM keeps its
+    /// records.
+    pub fn ask_to_reregister(&self, adapter: usize) {
+        set("reregister", adapter);
     }
 
     /// Pulls the adapter's cable.

@@ -125,6 +125,12 @@ impl Host {
             .args(arguments.split_whitespace()))
     }
 
+    /// Gives its interface the qdisc that the gate needs before Linux 6.6, and that an agent would
+    /// not add under traffic.
+    pub fn prepare_for_gate(&self) {
+        self.tc(&format!("qdisc replace dev {} clsact", self.interface()));
+    }
+
     /// Sets a network sysctl, named with dots.
     pub fn sysctl(&self, name: &str, value: &str) {
         let path = format!("/proc/sys/{}", name.replace('.', "/"));
@@ -223,7 +229,25 @@ impl Host {
         self.enter(|| Receiver::join(interface, group)).expect("joining a group")
     }
 
-    /// Describes traffic to an IPv4 or IPv6 group.
+    /// Joins `count` consecutive groups and returns at once. The receiver counts every datagram of
+    /// that family that the host takes in, unicast and other receivers' groups included.
+    #[track_caller]
+    pub fn listen_to_many(&self, first: &str, count: u32) -> Receiver {
+        let first = address(first);
+        self.enter(|| Receiver::join_many(&self.interface(), first, count)).expect("joining groups")
+    }
+
+    /// Puts an htb class of this rate, such as `20mbit`, with a queue of 1000 on its interface.
+    pub fn shape(&self, rate: &str) {
+        let interface = self.interface();
+        self.tc(&format!("qdisc add dev {interface} root handle 1: htb default 1"));
+        self.tc(&format!(
+            "class add dev {interface} parent 1: classid 1:1 htb rate {rate} quantum 4096"
+        ));
+        self.tc(&format!("qdisc add dev {interface} parent 1:1 pfifo limit 1000"));
+    }
+
+    /// Describes traffic to an IPv4 or IPv6 group, or to a host.
     #[track_caller]
     pub fn send(&self, group: &str) -> Sender {
         Sender::new(self, group)

@@ -33,6 +33,7 @@ pub struct LabBuilder {
     hosts: usize,
     spare_adapters: usize,
     dual_port: bool,
+    mlids: usize,
     partitions: String,
     sm_options: String,
     links_up: bool,
@@ -56,6 +57,12 @@ impl LabBuilder {
     /// the port wherever the lab speaks of an adapter, has the next free number.
     pub fn dual_port(mut self) -> Self {
         self.dual_port = true;
+        self
+    }
+
+    /// Sets the size of the switch's multicast table, up to 16,384.
+    pub fn mlids(mut self, count: usize) -> Self {
+        self.mlids = count;
         self
     }
 
@@ -101,7 +108,7 @@ impl LabBuilder {
             Path::new(fabric::MODULE).exists(),
             "this runs only in the lab's guest: make scenarios"
         );
-        let fabric = Fabric::new(self.hosts + self.spare_adapters, self.dual_port);
+        let fabric = Fabric::new(self.hosts + self.spare_adapters, self.dual_port, self.mlids);
         let mut lab = Lab {
             _alone: IN_USE.lock().unwrap_or_else(PoisonError::into_inner),
             kernel_log: KernelLog::from_now_on(),
@@ -169,6 +176,7 @@ impl Lab {
             hosts: 4,
             spare_adapters: 0,
             dual_port: false,
+            mlids: Fabric::MLIDS,
             partitions: "Default=0x7fff, ipoib : ALL=full ;".to_owned(),
             sm_options: String::new(),
             links_up: true,

@@ -12,6 +12,8 @@ mod fabric;
 mod host;
 mod kernel_log;
 mod lab;
+mod outage;
+mod priority;
 mod process;
 mod receiver;
 mod record;
@@ -23,7 +25,7 @@ mod umad;
 mod wire;
 
 pub use agent::{Agent, AgentBuilder};
-pub use bpf::bpf_map_entries;
+pub use bpf::{bpf_map_entries, fill_tcx_egress};
 pub use clock::{eventually, millis, now, secs, sleep};
 pub use fabric::{Fabric, Garble};
 pub use host::{ChildBy, Host};

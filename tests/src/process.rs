@@ -96,6 +96,11 @@ impl Process {
         kill(Pid::from_raw(self.pid().cast_signed()), signal).expect("signalling a process");
     }
 
+    /// Sets the nice value of its threads.
+    pub fn renice(&self, nice: i32) {
+        run(&mut shell(&format!("renice {nice} -p $(ls /proc/{}/task)", self.pid())));
+    }
+
     /// How it ended, or `None` while it runs.
     pub fn exit_status(&mut self) -> Option<ExitStatus> {
         self.child.try_wait().expect("asking after a process")

@@ -1,25 +1,34 @@
 //! Receivers: a socket that has joined a group, and a thread that counts what arrives.
 
 use std::collections::HashMap;
-use std::io::{self, Read};
-use std::net::{IpAddr, Shutdown, SocketAddr, SocketAddrV6};
+use std::io;
+use std::mem::MaybeUninit;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr};
+use std::os::fd::AsRawFd;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use nix::net::if_::if_nametoindex;
-use nix::sys::socket::{setsockopt, sockopt};
+use nix::sys::socket::{MsgFlags, recv, setsockopt, sockopt};
 use socket2::{Domain, InterfaceIndexOrAddress, Socket, Type};
 use zerocopy::FromBytes;
 
 use crate::clock::poll;
 use crate::datagram::{PORT, Stamp};
-use crate::now;
+use crate::priority::{Priority, take_real_time_priority};
+use crate::record::address_after;
+use crate::{now, sleep};
 
 /// So large that no loss is ever the socket's.
 const BUFFER_BYTES: usize = 64 << 20;
+/// The default of `igmp_max_memberships`.
+const GROUPS_PER_SOCKET: usize = 20;
+/// Datagrams that come closer together than this are read in batches this far apart. A switch of
+/// process for each one would cost the emulator more than the datagram does.
+const BATCH: Duration = Duration::from_micros(500);
 
-/// What a receiver got.
+/// What a receiver got. In dense traffic its times can be late by half a millisecond.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tally {
     /// Datagrams, each counted once.
@@ -30,6 +39,8 @@ pub struct Tally {
     pub duplicates: u64,
     /// To the first arrival, from its sender's first `sendto`.
     pub first_latency: Option<Duration>,
+    /// The longest that one took, from its own `sendto`.
+    pub worst_delay: Duration,
     /// The longest time between two arrivals.
     pub longest_gap: Duration,
     /// When the latest came. See [`crate::now`].
@@ -58,6 +69,8 @@ impl Counter {
         }
         seen[sequence] = true;
         tally.received += 1;
+        let delay = time.saturating_sub(Duration::from_nanos(stamp.sent_ns));
+        tally.worst_delay = tally.worst_delay.max(delay);
         tally
             .first_latency
             .get_or_insert(time.saturating_sub(Duration::from_nanos(stamp.started_ns)));
@@ -74,28 +87,52 @@ pub struct Receiver {
     socket: Arc<Socket>,
     counter: Arc<Mutex<Counter>>,
     thread: Option<JoinHandle<()>>,
+    /// Sockets that only hold memberships, since one can hold but a few.
+    members: Vec<Socket>,
 }
 
 impl Receiver {
     /// Joins in the calling thread's network namespace.
     pub(crate) fn join(interface: &str, group: IpAddr) -> io::Result<Self> {
-        let socket = Arc::new(open_socket(interface, group)?);
+        let receiver = Self::bind(interface, group)?;
+        join_group(&receiver.socket, interface, group)?;
+        Ok(receiver)
+    }
+
+    /// Takes whatever comes to the interface in `first`'s family, and joins `count` groups from it.
+    pub(crate) fn join_many(interface: &str, first: IpAddr, count: u32) -> io::Result<Self> {
+        let any: IpAddr = match first {
+            IpAddr::V4(_) => Ipv4Addr::UNSPECIFIED.into(),
+            IpAddr::V6(_) => Ipv6Addr::UNSPECIFIED.into(),
+        };
+        let mut receiver = Self::bind(interface, any)?;
+        let groups: Vec<_> = (0..count).map(|offset| address_after(first, offset)).collect();
+        for some in groups.chunks(GROUPS_PER_SOCKET) {
+            let member = udp_socket(first)?;
+            some.iter().try_for_each(|group| join_group(&member, interface, *group))?;
+            receiver.members.push(member);
+        }
+        Ok(receiver)
+    }
+
+    fn bind(interface: &str, address: IpAddr) -> io::Result<Self> {
+        let socket = Arc::new(open_socket(interface, address)?);
         let counter = Arc::default();
         let thread = thread::spawn({
             let (socket, counter) = (Arc::clone(&socket), Arc::clone(&counter));
             move || receive(&socket, &counter)
         });
-        Ok(Self { socket, counter, thread: Some(thread) })
+        Ok(Self { socket, counter, thread: Some(thread), members: Vec::new() })
     }
 
     /// What has arrived so far.
     pub fn tally(&self) -> Tally {
-        lock(&self.counter).tally
+        count_arrivals(&self.socket, &self.counter).tally
     }
 
     /// Returns the tally and starts another. Duplicates of earlier datagrams are still noticed.
     pub fn take_tally(&self) -> Tally {
-        std::mem::take(&mut lock(&self.counter).tally)
+        std::mem::take(&mut count_arrivals(&self.socket, &self.counter).tally)
     }
 
     /// Waits until `count` datagrams have arrived. Panics with the tally after `timeout`.
@@ -116,51 +153,54 @@ impl Drop for Receiver {
     }
 }
 
-fn lock(counter: &Mutex<Counter>) -> MutexGuard<'_, Counter> {
-    counter.lock().unwrap_or_else(PoisonError::into_inner)
+fn count_arrivals<'a>(socket: &Socket, counter: &'a Mutex<Counter>) -> MutexGuard<'a, Counter> {
+    let mut counter = counter.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut buffer = [0; size_of::<Stamp>()];
+    while let Ok(length) = recv(socket.as_raw_fd(), &mut buffer, MsgFlags::MSG_DONTWAIT) {
+        if let Ok(stamp) = Stamp::read_from_bytes(&buffer[..length]) {
+            counter.count(stamp, now());
+        }
+    }
+    counter
 }
 
-fn open_socket(interface: &str, group: IpAddr) -> io::Result<Socket> {
-    let index = if_nametoindex(interface)?;
-    let socket = Socket::new(Domain::for_address((group, PORT).into()), Type::DGRAM, None)?;
+fn udp_socket(like: IpAddr) -> io::Result<Socket> {
+    Socket::new(Domain::for_address((like, PORT).into()), Type::DGRAM, None)
+}
+
+fn open_socket(interface: &str, address: IpAddr) -> io::Result<Socket> {
+    let socket = udp_socket(address)?;
     socket.set_reuse_address(true)?;
     socket.bind_device(Some(interface.as_bytes()))?;
     setsockopt(&socket, sockopt::RcvBufForce, &BUFFER_BYTES)?;
-    match group {
-        IpAddr::V4(group) => {
-            socket.bind(&SocketAddr::from((group, PORT)).into())?;
-            socket.join_multicast_v4_n(&group, &InterfaceIndexOrAddress::Index(index))?;
-        }
-        IpAddr::V6(group) => {
-            socket.bind(&SocketAddrV6::new(group, PORT, 0, index).into())?;
-            socket.join_multicast_v6(&group, index)?;
-        }
+    if address.is_ipv6() {
+        socket.set_only_v6(true)?;
     }
+    socket.bind(&SocketAddr::from((address, PORT)).into())?;
     Ok(socket)
 }
 
-fn receive(mut socket: &Socket, counter: &Mutex<Counter>) {
-    take_real_time_priority();
-    let mut buffer = [0; size_of::<Stamp>()];
-    loop {
-        match socket.read(&mut buffer).expect("receiving a datagram") {
-            0 => return,
-            length => {
-                if let Ok(stamp) = Stamp::read_from_bytes(&buffer[..length]) {
-                    lock(counter).count(stamp, now());
-                }
-            }
+fn join_group(socket: &Socket, interface: &str, group: IpAddr) -> io::Result<()> {
+    let index = if_nametoindex(interface)?;
+    match group {
+        IpAddr::V4(group) => {
+            socket.join_multicast_v4_n(&group, &InterfaceIndexOrAddress::Index(index))
         }
+        IpAddr::V6(group) => socket.join_multicast_v6(&group, index),
     }
 }
 
-/// Stands in for the processor that a receiver on another host has to itself.
-#[allow(unsafe_code, reason = "nix has no wrapper for this call")]
-fn take_real_time_priority() {
-    let parameters = libc::sched_param { sched_priority: 40 };
-    // SAFETY: the call only reads `parameters`, which outlives it.
-    let result = unsafe { libc::sched_setscheduler(0, libc::SCHED_FIFO, &raw const parameters) };
-    assert_eq!(result, 0, "{}", io::Error::last_os_error());
+fn receive(socket: &Socket, counter: &Mutex<Counter>) {
+    take_real_time_priority(Priority::Receiver);
+    let mut waiting_since = Duration::ZERO;
+    while socket.peek(&mut [MaybeUninit::uninit()]).expect("waiting for a datagram") > 0 {
+        let dense = now() - waiting_since < BATCH;
+        drop(count_arrivals(socket, counter));
+        if dense {
+            sleep(BATCH);
+        }
+        waiting_since = now();
+    }
 }
 
 #[cfg(test)]
@@ -173,13 +213,14 @@ mod tests {
         let mut counter = Counter::default();
         for (started_ns, sequence, time) in [(0, 0, 3), (0, 2, 4), (0, 1, 5), (0, 2, 6), (7, 0, 15)]
         {
-            counter.count(Stamp { started_ns, sequence }, millis(time));
+            counter.count(Stamp { started_ns, sent_ns: 2_000_000, sequence }, millis(time));
         }
         let expected = Tally {
             received: 4,
             reordered: 1,
             duplicates: 1,
             first_latency: Some(millis(3)),
+            worst_delay: millis(13),
             longest_gap: millis(10),
             last_arrival: Some(millis(15)),
         };

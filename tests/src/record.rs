@@ -188,3 +188,11 @@ impl From<Record> for RawRecord {
         }
     }
 }
+
+/// The address that comes `offset` after `first`.
+pub(crate) fn address_after(first: IpAddr, offset: u32) -> IpAddr {
+    match first {
+        IpAddr::V4(first) => IpAddr::V4((first.to_bits() + offset).into()),
+        IpAddr::V6(first) => IpAddr::V6((first.to_bits() + u128::from(offset)).into()),
+    }
+}

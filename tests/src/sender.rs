@@ -25,6 +25,8 @@ impl Sender {
             size: 64,
             uid: None,
             cgroup: None,
+            blocking: true,
+            own_processor: false,
         })
     }
 
@@ -40,7 +42,7 @@ impl Sender {
         self
     }
 
-    /// Sets the UDP payload, at least 16 bytes. Above about 2000 it is fragmented.
+    /// Sets the UDP payload, at least 24 bytes. Above about 2000 it is fragmented.
     pub fn size(mut self, bytes: usize) -> Self {
         self.0.size = bytes;
         self
@@ -55,6 +57,18 @@ impl Sender {
     /// Sends from this cgroup, such as `system.slice/ntpd.service`, which is made if missing.
     pub fn cgroup(mut self, path: &str) -> Self {
         self.0.cgroup = Some(path.to_owned());
+        self
+    }
+
+    /// Makes the socket non-blocking, so that a datagram for which it has no room fails.
+    pub fn non_blocking(mut self) -> Self {
+        self.0.blocking = false;
+        self
+    }
+
+    /// Keeps its pace whatever else runs, the SM included. For a sender with a gap only.
+    pub fn on_own_processor(mut self) -> Self {
+        self.0.own_processor = true;
         self
     }
 

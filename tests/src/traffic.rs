@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, SocketAddr};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
@@ -17,6 +17,8 @@ use zerocopy::IntoBytes;
 
 use crate::datagram::{PORT, Stamp};
 use crate::now;
+use crate::priority::{Priority, take_real_time_priority};
+use crate::record::address_after;
 
 /// What to send, from where and as whom.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -31,6 +33,8 @@ pub struct Traffic {
     pub(crate) size: usize,
     pub(crate) uid: Option<u32>,
     pub(crate) cgroup: Option<String>,
+    pub(crate) blocking: bool,
+    pub(crate) own_processor: bool,
 }
 
 /// What a sender did.
@@ -67,7 +71,11 @@ impl Traffic {
                 break;
             }
             due += self.gap;
-            let stamp = Stamp { started_ns: started.as_nanos() as u64, sequence };
+            let stamp = Stamp {
+                started_ns: started.as_nanos() as u64,
+                sent_ns: now().as_nanos() as u64,
+                sequence,
+            };
             stamp.write_to_prefix(&mut payload).expect("the payload has room");
             match socket.send_to(&payload, &self.destination(sequence).into()) {
                 Ok(_) => report.sent += 1,
@@ -84,6 +92,9 @@ impl Traffic {
             fs::create_dir_all(&directory)?;
             fs::write(format!("{directory}/cgroup.procs"), "0")?;
         }
+        if self.own_processor {
+            take_real_time_priority(Priority::Sender);
+        }
         setns(File::open(&self.namespace)?, CloneFlags::CLONE_NEWNET)?;
         if let Some(uid) = self.uid {
             setgid(Gid::from_raw(uid))?;
@@ -94,6 +105,7 @@ impl Traffic {
 
     fn open_socket(&self) -> io::Result<Socket> {
         let socket = Socket::new(Domain::for_address(self.destination(0)), Type::DGRAM, None)?;
+        socket.set_nonblocking(!self.blocking)?;
         if self.first_group.is_ipv4() {
             socket.bind_device(Some(self.interface.as_bytes()))?;
             setsockopt(&socket, sockopt::Ipv4RecvErr, &true)?;
@@ -105,12 +117,6 @@ impl Traffic {
     }
 
     fn destination(&self, sequence: u64) -> SocketAddr {
-        let offset = (sequence % u64::from(self.groups)) as u32;
-        match self.first_group {
-            IpAddr::V4(first) => (Ipv4Addr::from_bits(first.to_bits() + offset), PORT).into(),
-            IpAddr::V6(first) => {
-                (Ipv6Addr::from_bits(first.to_bits() + u128::from(offset)), PORT).into()
-            }
-        }
+        (address_after(self.first_group, (sequence % u64::from(self.groups)) as u32), PORT).into()
     }
 }

@@ -174,7 +174,7 @@ static u16 sma_attribute(struct link *link, u8 in_port, struct ib_smp *smp)
 	case IB_SMP_ATTR_LINEAR_FORWARD_TABLE:
 		return table_block(sw.lft, sizeof(sw.lft), mod, set, data);
 	case IB_SMP_ATTR_MCAST_FORWARD_TABLE:
-		if (set && mod < MLIDS / MFT_BLOCK)
+		if (set && mod < MAX_MLIDS / MFT_BLOCK)
 			log_mft_changes(mod * MFT_BLOCK, (__be16 *)data);
 		return table_block(sw.mft, sizeof(sw.mft), mod, set, data);
 	}
