@@ -92,55 +92,30 @@ pub(crate) fn many_pins() {
 }
 
 pub(crate) fn sm_restart() {
-    heading("A flow of 1000 datagrams a second across an SM restart", "kernel alone");
+    heading("A flow of 5000 datagrams a second across an SM restart", "kernel alone");
     let lab = Lab::start();
-    let group = fresh_group();
-    let receiver = lab.host(LISTENER).listen(&group);
     // One host plays both parts, since the SM tells the hosts one after another.
     let lost = |settings: Option<&str>| {
         let _agent = settings.map(|settings| lab.host(WITH_AGENT).agent(settings));
-        Samples::of(7, |_| {
-            lab.host(WITH_AGENT).send(&group).burst(1);
-            sleep(millis(100));
-            receiver.take_tally();
-            let flow = lab.host(WITH_AGENT).send(&group).flow(millis(1));
-            sleep(millis(200));
-            lab.sm.restart();
-            sleep(secs(2));
-            let sent = flow.stop().sent;
-            sleep(secs(30));
-            (sent - receiver.take_tally().received) as f64
+        let group = fresh_group();
+        let receiver = lab.host(LISTENER).listen(&group);
+        Samples::of(15, |round| {
+            ms(lab.outage_of_an_sm_restart(WITH_AGENT, &group, &receiver, round as u64))
         })
     };
     let alone = lost(None);
     for policy in [1, 0] {
         let ours = lost(Some(&format!("create_sendonly_mcast_groups = {policy}")));
-        compare(&format!("policy {policy}: datagrams lost"), &alone, &ours);
+        compare(&format!("policy {policy}: milliseconds of it lost"), &alone, &ours);
     }
 }
 
 pub(crate) fn late_rejoins() {
-    const RESTARTS: u64 = 300;
-    heading("Of 300 SM restarts, those after which the driver needs a second try", "kernel alone");
-    let [alone, ours] = [false, true].map(|with_agent| {
-        let lab = Lab::start();
-        let _agent = with_agent.then(|| lab.host(WITH_AGENT).agent(&pins([fresh_group()])));
-        let group = fresh_group();
-        let _flows =
-            [WITH_AGENT, LISTENER, ALONE].map(|host| lab.host(host).send(&group).flow(millis(50)));
-        let restart = |round| {
-            // The restarts must not all fall alike between the kernel's ticks.
-            sleep(millis(round * 7 % 100));
-            let since = now();
-            lab.sm.restart();
-            sleep(secs(4));
-            since
-        };
-        let restarts: Vec<_> = (0..RESTARTS).map(restart).collect();
-        let joins = lab.wire().of(WITH_AGENT).about(broadcast_mgid(0xffff)).messages(Method::Set);
-        let prompt = |since| joins.iter().any(|join| (since..since + secs(1)).contains(&join.time));
-        Samples(vec![restarts.into_iter().filter(|since| !prompt(*since)).count() as f64])
-    });
+    heading("Of 300 calls to join again, those that take the driver a second try", "kernel alone");
+    let lab = Lab::start();
+    let _agent = lab.host(WITH_AGENT).agent(&pins([fresh_group()]));
+    let [alone, ours] =
+        lab.late_rejoins([ALONE, WITH_AGENT], 300).map(|late| Samples(vec![late as f64]));
     compare("late rejoins", &alone, &ours);
 }
 
