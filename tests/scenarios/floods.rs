@@ -113,7 +113,9 @@ fn one_user_cannot_spend_anothers_share_of_the_cap() {
 
     sleep(secs(1));
     assert!(lab.sa.group(mgid(NTP)).is_some() && lab.sa.group(mgid("239.120.0.100")).is_none());
-    assert!(agent.status()["interfaces"][0]["created_groups"].as_u64() <= Some(64));
+    // A sprayer may have fifteen sixteenths of the cap. The kernel's own groups count too.
+    let created = agent.status()["interfaces"][0]["created_groups"].as_u64().unwrap();
+    assert!((61..=64).contains(&created), "{created}");
 }
 
 #[test]

@@ -27,8 +27,12 @@ fn three_hosts_spraying_leave_the_reserve_free_and_creation_resumes_later() {
     }
     sleep(secs(20));
     let highest = lab.wire().answers().iter().map(|answer| answer.record.mlid).max().unwrap();
-    assert!(usize::from(highest - 0xc000) < Fabric::MLIDS * 6 / 10, "MLID {highest:#x}");
-    assert!((400..=520).contains(&lab.sa.mlids().len()), "{}", lab.sa.mlids().len());
+    // Sprayers stop at fifteen sixteenths of the limit. Each may then have a window of 32 joins on
+    // its way, which it gives back.
+    let limit = Fabric::MLIDS / 2;
+    let sprayers_limit = limit * 15 / 16;
+    assert!(usize::from(highest - 0xc000) < sprayers_limit + 3 * 32, "MLID {highest:#x}");
+    assert!((sprayers_limit..=limit).contains(&lab.sa.mlids().len()), "{}", lab.sa.mlids().len());
     lab.host(1).send("239.31.0.1").uid(uid::NOBODY).burst(1);
     sleep(secs(1));
     assert_eq!(lab.sa.group(mgid("239.31.0.1")), None);

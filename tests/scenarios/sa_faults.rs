@@ -156,7 +156,8 @@ fn an_sa_with_no_mlid_left_is_asked_rather_than_made_to_fail() {
     sleep(secs(30));
 
     assert!(lab.wire().of(1).since(since).requests().len() <= 180);
-    assert!(lab.sm.errors().len() - errors <= 27, "{:?}", lab.sm.errors().len() - errors);
+    // One refusal shows that the table is full. The next try is 45 s later at the soonest.
+    assert!(lab.sm.errors().len() - errors <= 1, "{:#?}", &lab.sm.errors()[errors..]);
     assert_eq!(entry(&agent, "239.93.0.9")["why"]["code"], "creation-refused");
 
     let receiver = lab.host(2).start_listening("ib2", "239.93.0.9");

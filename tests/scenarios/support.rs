@@ -12,6 +12,7 @@ pub(crate) const GROUP_V6: &str = "ff05::1:3";
 pub(crate) const NTP: &str = "224.0.1.1";
 pub(crate) const CREATE: &str = "create_sendonly_mcast_groups = 1\n";
 pub(crate) const JOIN_EXISTING: &str = "create_sendonly_mcast_groups = 0\n";
+pub(crate) const TAP: &str = "_mcast_gate";
 pub(crate) const NO_ERRORS: [&str; 0] = [];
 
 pub(crate) fn pin(interface: &str, group: &str, join: &str) -> String {
@@ -112,9 +113,13 @@ pub(crate) fn has_tcx() -> bool {
 pub(crate) fn assert_in_force(lab: &Lab, number: u8) {
     let (heard, unheard) = (format!("239.90.0.{number}"), format!("239.91.0.{number}"));
     let receiver = lab.host(2).listen(&heard);
+    // The kernel alone would deliver 64.
+    let usual_delay = lab.fabric.sa_delay();
+    lab.fabric.delay_sa(usual_delay.max(millis(50)));
     lab.host(1).send(&unheard).burst(1);
     lab.host(1).send(&heard).burst(500);
     assert_whole(&receiver, 500);
+    lab.fabric.delay_sa(usual_delay);
     assert_eq!(lab.sa.group(mgid(&unheard)), None);
 }
 
