@@ -14,7 +14,7 @@ License: MIT OR Apache-2.0
 Packager: The ibmcast authors
 # Loaded at run time, so rpm does not find them by itself.
 Requires: libibverbs.so.1()(64bit) librdmacm.so.1()(64bit) libibumad.so.3()(64bit)
-Recommends: rdma-core kmod
+Recommends: rdma-core kmod iproute-tc
 
 %description
 Decides which IPoIB multicast groups a node's senders may create, joins them
@@ -35,7 +35,9 @@ cp -a %{package_work}/root/. %{buildroot}
 %dir /etc/ibmcast/conf.d
 %config(noreplace) /etc/ibmcast/ibmcast.toml
 /usr/bin/ibmcast
+/usr/lib/systemd/network/*
 /usr/lib/systemd/system/*
+/usr/lib/udev/rules.d/*
 /usr/share/bash-completion/completions/*
 /usr/share/fish/vendor_completions.d/*
 /usr/share/zsh/site-functions/*

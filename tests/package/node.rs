@@ -68,12 +68,12 @@ impl Node {
         self.lab.fabric.delay_sa(millis(0));
     }
 
-    /// The links, qdiscs and filters that a daemon could have left.
+    /// The links, qdiscs and filters that a daemon could have left. An empty `clsact` may stay.
     pub(crate) fn traces(&self) -> String {
         let host = self.lab.host(1);
-        host.ip("-brief link show")
-            + &host.tc("qdisc show")
-            + &host.tc("filter show dev ib1 egress")
+        let qdiscs = host.tc("qdisc show");
+        let qdiscs: String = qdiscs.lines().filter(|line| !line.contains("clsact")).collect();
+        host.ip("-brief link show") + &qdiscs + &host.tc("filter show dev ib1 egress")
     }
 }
 

@@ -1,6 +1,7 @@
 //! What the units promise.
 
 use std::fs;
+use std::process::Command;
 
 use ibmcast_lab::join_state::SENDONLY_FULL;
 use ibmcast_lab::*;
@@ -61,6 +62,37 @@ fn a_stop_or_a_crash_leaves_nothing_on_the_interface() {
     assert_eq!(node.traces(), untouched);
     await_new_daemon("0");
     assert!(ibmcast("pin list").contains(GROUP));
+}
+
+#[test]
+#[ignore = "needs the lab: make test-package"]
+fn network_managers_leave_the_tap_alone() {
+    let _node = Node::new(&DPKG);
+    let greedy = "[Match]\nName=!lo ib1\n[Network]\nAddress=10.9.9.9/24\n";
+    fs::create_dir_all("/run/systemd/network").unwrap();
+    fs::write("/run/systemd/network/10-greedy.network", greedy).unwrap();
+    run("echo systemd-network:x:998:998::/:/sbin/false >>/etc/passwd");
+    let _networkd = Process::spawn(&mut Command::new("/lib/systemd/systemd-networkd"));
+    let has_address = |name| run(&format!("/bin/ip address show {name}")).contains("inet");
+
+    start_daemon();
+    run("/bin/ip link add bait type dummy");
+    eventually(secs(10), "networkd configures what it matches", || has_address("bait"));
+    let tap_has_address = has_address(TAP);
+    run("/bin/ip link delete bait");
+
+    assert!(!tap_has_address);
+    assert!(run(&format!("udevadm info /sys/class/net/{TAP}")).contains("NM_UNMANAGED=1"));
+}
+
+#[test]
+#[ignore = "needs the lab: make test-package"]
+fn packets_have_priority_over_jobs_and_the_log_has_not() {
+    let _node = Node::new(&DPKG);
+    start_daemon();
+    let nice_values = run(&format!("cut -d ' ' -f 2,19 /proc/{}/task/*/stat", daemon_pid()));
+    assert!(nice_values.contains("(reporter) 0"), "{nice_values}");
+    assert!(nice_values.contains("(ibmcast) -10"), "{nice_values}");
 }
 
 #[test]

@@ -13,7 +13,7 @@ fn assert_refused(mut agent: Agent, code: i32, causes: &[&str]) {
 
 #[test]
 #[ignore = "needs the lab: make test"]
-fn bad_settings_and_missing_privileges_stop_the_daemon() {
+fn bad_settings_and_missing_privileges_or_services_stop_the_daemon() {
     let lab = Lab::start();
     let host = lab.host(1);
 
@@ -21,6 +21,13 @@ fn bad_settings_and_missing_privileges_stop_the_daemon() {
     assert_refused(misspelt, 2, &["ibmcast.toml:2", "create_sendonly_mcast_groups"]);
     assert_refused(host.agent_with("\n\nsl = 16").spawn(), 2, &["ibmcast.toml:3", "15"]);
     assert_refused(host.agent_with("").uid(uid::ALICE).spawn(), 1, &["run ibmcast as root"]);
+
+    // Not 2, after which the unit would never try again.
+    assert_refused(
+        host.agent_with("").args(&["--journal"]).spawn(),
+        1,
+        &["cannot reach the journal"],
+    );
 
     host.run("mv /dev/net/tun /dev/net/away");
     let mut without_tun = host.agent_with("").spawn();

@@ -9,23 +9,26 @@ use crate::support::*;
 #[ignore = "needs the lab: make test"]
 fn a_deleted_filter_qdisc_or_tap_heals() {
     let lab = Lab::start();
-    lab.host(1).tc("qdisc add dev ib1 clsact");
     let _agent = lab.host(1).agent(JOIN_EXISTING);
     let receiver = lab.host(2).listen(GROUP);
     let flow = lab.host(1).send(GROUP).flow(millis(100));
     let damage = [
-        "tc filter del dev ib1 egress",
-        "tc qdisc del dev ib1 clsact",
-        "ip link del ibmcast",
-        "ip link set ibmcast down",
+        "tc filter del dev ib1 egress".to_owned(),
+        format!("ip link del {TAP}"),
+        format!("ip link set {TAP} down"),
     ];
 
     for (number, command) in (1..).zip(damage) {
-        lab.host(1).run(command);
+        // A kernel with tcx has no filter to delete.
+        assert!(lab.host(1).try_run(&command).success() || (number == 1 && has_tcx()));
         assert_in_force(&lab, number);
     }
-
     assert_whole(&receiver, flow.stop().sent);
+
+    lab.host(1).prepare_for_gate();
+    lab.host(1).tc("qdisc del dev ib1 clsact");
+    sleep(secs(1));
+    assert_in_force(&lab, 4);
 }
 
 #[test]
@@ -54,22 +57,19 @@ fn an_interface_that_comes_while_netlink_overruns_is_found() {
 
 #[test]
 #[ignore = "needs the lab: make test"]
-fn behind_a_link_header_that_it_does_not_know_the_daemon_only_observes() {
+fn behind_a_link_header_that_it_does_not_know_the_daemon_stands_aside() {
     let lab = Lab::start();
     let host = lab.host(1);
     // This changes the header before the gate sees it, and changes it back for the driver.
-    host.tc("qdisc add dev ib1 clsact");
+    host.prepare_for_gate();
     for priority in [1, 9] {
         host.tc(&format!("filter add dev ib1 egress prio {priority} matchall action pedit munge offset -4 u16 invert continue"));
     }
+    // Through tcx the gate would run ahead of both.
+    let _full = has_tcx().then(|| host.enter(|| fill_tcx_egress("ib1")));
     let agent = host.agent_with(&format!("{JOIN_EXISTING}{}", pin("ib1", NTP, "sendonly"))).spawn();
 
-    if has_tcx() {
-        // There the gate runs ahead of every filter, so they cannot hide the header from it.
-        agent.wait_until_ready();
-        return assert_in_force(&lab, 1);
-    }
-    logged(&agent, "only observing");
+    logged(&agent, "it did not recognise a test packet");
 
     let receiver = lab.host(2).listen(GROUP);
     host.send(GROUP).gap(millis(5)).burst(10);

@@ -3,7 +3,7 @@
 use std::io;
 
 /// A step that the kernel refused.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 #[error("cannot {step}: {reason}{hint}")]
 pub struct Error {
     step: &'static str,

@@ -1,9 +1,8 @@
-//! The gate's place on one interface: putting it there, and leaving things as they were.
+//! The gate's place on one interface: putting it there, and taking it away.
 //!
 //! Since Linux 6.6 that is a tcx link, which disturbs nothing and ends with the daemon. Before, it is
 //! a tc filter, which a killed daemon leaves behind, inert.
 
-use std::collections::BTreeSet;
 use std::io;
 
 use aya::programs::links::LinkOrder;
@@ -35,21 +34,19 @@ fn is_ours(filter: &TcMessage) -> bool {
     tc_kind(filter) == Some("bpf") && u32::from(filter.header.handle) == HANDLE
 }
 
-async fn filters(index: IfIndex, egress: bool, netlink: &Netlink) -> io::Result<Vec<TcMessage>> {
-    let request = netlink.handle.traffic_filter(index.0.cast_signed()).get();
-    let request = if egress { request.egress() } else { request.ingress() };
+async fn filters(index: IfIndex, netlink: &Netlink) -> io::Result<Vec<TcMessage>> {
+    let request = netlink.handle.traffic_filter(index.0.cast_signed()).get().egress();
     request.execute().try_collect().await.map_err(to_io)
 }
 
 impl Filter {
-    /// Attaches the gate, in place of any that a killed daemon left. If that takes a new qdisc, the
-    /// interface is added to `own_qdiscs`, whatever happens next.
+    /// Attaches the gate, in place of any that a killed daemon left. None if that takes a qdisc
+    /// which is missing: see [`crate::QdiscWait`].
     pub async fn attach(
         link: &Link,
         gate: &mut Gate,
-        own_qdiscs: &mut BTreeSet<IfIndex>,
         netlink: &Netlink,
-    ) -> Result<Self, Error> {
+    ) -> Result<Option<Self>, Error> {
         const ATTACH: &str = "attach the gate";
         let (index, program) = (link.index, gate.filter_program()?);
         let mut attach = |options| {
@@ -57,17 +54,11 @@ impl Filter {
             program.take_link(id)
         };
         if let Ok(tcx) = attach(TcAttachOptions::TcxOrder(LinkOrder::first())) {
-            return Ok(Self { index, tcx: Some(tcx) });
+            return Ok(Some(Self { index, tcx: Some(tcx) }));
         }
         let qdisc = netlink.hook_qdisc(index).await.step(ATTACH)?;
         match qdisc.as_deref() {
-            None => {
-                netlink
-                    .add_clsact(index)
-                    .await
-                    .step_with_hint(ATTACH, "; run `modprobe sch_ingress`")?;
-                own_qdiscs.insert(index);
-            }
+            None => return Ok(None),
             Some("clsact") => Self::remove(index, netlink).await?,
             // It would run an egress filter on arrivals.
             Some(_) => {
@@ -77,7 +68,7 @@ impl Filter {
                 ));
             }
         }
-        let others = filters(index, true, netlink).await.step(ATTACH)?;
+        let others = filters(index, netlink).await.step(ATTACH)?;
         let taken = |priority: &u16| {
             others.iter().any(|other| other.header.info >> 16 == u32::from(*priority))
         };
@@ -88,36 +79,24 @@ impl Filter {
             .step_with_hint(ATTACH, "; run `modprobe cls_bpf`")?;
         // The filter is found by its handle when it is to go, so aya need not track it.
         std::mem::forget(tracked);
-        Ok(Self { index, tcx: None })
+        Ok(Some(Self { index, tcx: None }))
     }
 
     /// Whether it is still there. Nothing that `tc` does touches a tcx link.
     pub async fn is_present(&self, netlink: &Netlink) -> bool {
         self.tcx.is_some()
-            || filters(self.index, true, netlink).await.is_ok_and(|all| all.iter().any(is_ours))
+            || filters(self.index, netlink).await.is_ok_and(|all| all.iter().any(is_ours))
     }
 
     /// Removes any tc filter of ours or of a killed daemon. A tcx link goes when it is dropped.
     pub async fn remove(index: IfIndex, netlink: &Netlink) -> Result<(), Error> {
         const REMOVE: &str = "remove the gate";
-        for found in filters(index, true, netlink).await.step(REMOVE)?.into_iter().filter(is_ours) {
+        for found in filters(index, netlink).await.step(REMOVE)?.into_iter().filter(is_ours) {
             let mut filter = tc_message(index, EGRESS);
             (filter.header.handle, filter.header.info) = (found.header.handle, found.header.info);
             filter.attributes.push(TcAttribute::Kind("bpf".into()));
             netlink.change(RouteNetlinkMessage::DelTrafficFilter(filter), 0).await.step(REMOVE)?;
         }
         Ok(())
-    }
-
-    /// Removes a qdisc that was added for the gate, unless others now use it. False if it is still
-    /// to be removed, because the interface is too busy for that.
-    pub async fn remove_qdisc(index: IfIndex, netlink: &Netlink) -> Result<bool, Error> {
-        let remove = async {
-            let unused = netlink.hook_qdisc(index).await?.as_deref() == Some("clsact")
-                && filters(index, true, netlink).await?.is_empty()
-                && filters(index, false, netlink).await?.is_empty();
-            io::Result::Ok(!unused || netlink.delete_clsact(index).await?)
-        };
-        remove.await.step("remove the gate's qdisc")
     }
 }

@@ -1,30 +1,95 @@
 //! The `clsact` qdisc, which a tc filter needs on kernels without tcx.
 //!
 //! To add or delete it the kernel stops the interface for one RCU grace period, and silently drops
-//! whatever is sent meanwhile, unicast included. So both wait for a gap in the traffic.
+//! whatever is sent meanwhile, unicast included. So it is added only while the interface has no
+//! carrier or its traffic pauses, and is never deleted: an empty one does no harm.
 
 use std::io;
 use std::time::{Duration, Instant};
 
 use futures_util::TryStreamExt;
-use ibmcast_core::IfIndex;
+use ibmcast_core::{IfIndex, Link, printable};
 use rtnetlink::packet_core::{NLM_F_CREATE, NLM_F_EXCL};
 use rtnetlink::packet_route::RouteNetlinkMessage;
 use rtnetlink::packet_route::tc::{TcAttribute, TcHandle, TcMessage};
 
 use crate::Netlink;
+use crate::error::{Error, Step};
+use crate::lull::{LullSearch, Traffic};
 use crate::netlink::{tc_kind, tc_message, to_io};
 
-const SAMPLE: Duration = Duration::from_micros(200);
-const OBSERVATION: Duration = Duration::from_millis(40);
-/// Packets closer together than this leave no gap to rely on.
-const GAP: Duration = Duration::from_millis(3);
+const ADD: &str = "add the gate";
+/// The core asks every minute for a gate that it still wants.
+const WANTED_FOR: Duration = Duration::from_secs(90);
 
-fn clsact(index: IfIndex) -> TcMessage {
-    let mut qdisc = tc_message(index, TcHandle::CLSACT);
-    qdisc.header.handle = TcHandle { major: 0xffff, minor: 0 };
-    qdisc.attributes.push(TcAttribute::Kind("clsact".into()));
-    qdisc
+/// An interface's wait for its qdisc.
+#[derive(Debug)]
+pub struct QdiscWait {
+    search: LullSearch,
+    wanted_until: Instant,
+    obstacle: Option<Error>,
+}
+
+impl Default for QdiscWait {
+    fn default() -> Self {
+        let now = Instant::now();
+        Self { search: LullSearch::new(now), wanted_until: now + WANTED_FOR, obstacle: None }
+    }
+}
+
+impl QdiscWait {
+    /// Notes that the gate is still wanted.
+    pub fn renew(&mut self) {
+        self.wanted_until = Instant::now() + WANTED_FOR;
+    }
+
+    /// Whether nobody has asked for the gate for a long time.
+    pub fn has_lapsed(&self) -> bool {
+        self.wanted_until <= Instant::now()
+    }
+
+    /// When to call [`Self::try_to_add`], unless the interface changes before.
+    pub fn next_try(&self) -> Instant {
+        self.search.next_reading()
+    }
+
+    /// Why the wait may be long. None in its first moments.
+    pub fn obstacle(&self) -> Option<&Error> {
+        self.obstacle.as_ref()
+    }
+
+    /// Adds the qdisc if that loses nothing. True if it is there, whoever added it.
+    pub async fn try_to_add(&mut self, link: &Link, netlink: &Netlink) -> bool {
+        self.add_if_safe(link, netlink).await.unwrap_or_else(|error| {
+            self.search.rest(Instant::now());
+            self.obstacle = Some(error);
+            false
+        })
+    }
+
+    async fn add_if_safe(&mut self, link: &Link, netlink: &Netlink) -> Result<bool, Error> {
+        if netlink.hook_qdisc(link.index).await.step(ADD)?.is_some() {
+            return Ok(true);
+        }
+        let sent = netlink.packets_sent(link.index).await.step(ADD)?;
+        match sent.map_or(Traffic::Paused, |sent| self.search.note(sent, Instant::now())) {
+            Traffic::Unknown => Ok(false),
+            Traffic::Busy => Err(too_busy(link)),
+            Traffic::Paused => {
+                let added = netlink.add_clsact(link.index).await;
+                added.step_with_hint(ADD, "; run `modprobe sch_ingress`").map(|()| true)
+            }
+        }
+    }
+}
+
+fn too_busy(link: &Link) -> Error {
+    let name = printable(&link.name);
+    let reason = format!(
+        "on this kernel that would drop packets of a busy interface, so it waits for a pause; \
+         to add it regardless, run `tc qdisc add dev {name} clsact`"
+    );
+    Error::new("add the gate yet", reason)
 }
 
 impl Netlink {
@@ -38,46 +103,10 @@ impl Netlink {
         Ok(qdiscs.iter().find(here).and_then(tc_kind).map(str::to_owned))
     }
 
-    /// Adds it, in a gap if there is one: without it there is no gate.
-    pub(crate) async fn add_clsact(&self, index: IfIndex) -> io::Result<()> {
-        self.await_gap(index).await?;
-        self.change(
-            RouteNetlinkMessage::NewQueueDiscipline(clsact(index)),
-            NLM_F_CREATE | NLM_F_EXCL,
-        )
-        .await
-    }
-
-    /// Deletes it unless that would cost packets; an empty one does no harm. True if it is gone.
-    pub(crate) async fn delete_clsact(&self, index: IfIndex) -> io::Result<bool> {
-        let safe = self.await_gap(index).await?;
-        if safe {
-            self.change(RouteNetlinkMessage::DelQueueDiscipline(clsact(index)), 0).await?;
-        }
-        Ok(safe)
-    }
-
-    /// Returns on a quiet interface, or just after a packet of a sparse flow. False if it is busy.
-    async fn await_gap(&self, index: IfIndex) -> io::Result<bool> {
-        let Some(mut sent) = self.packets_sent(index).await? else {
-            return Ok(true);
-        };
-        let (started, mut latest) = (Instant::now(), None);
-        while started.elapsed() < OBSERVATION * if latest.is_some() { 2 } else { 1 } {
-            // The runtime's timer is too coarse to come just after a packet.
-            std::thread::sleep(SAMPLE);
-            let before = std::mem::replace(&mut sent, self.packets_sent(index).await?.unwrap_or(0));
-            if sent == before {
-                continue;
-            }
-            let previous = latest.replace(Instant::now());
-            if sent != before + 1 || previous.is_some_and(|previous| previous.elapsed() < GAP) {
-                return Ok(false);
-            }
-            if started.elapsed() >= OBSERVATION {
-                break;
-            }
-        }
-        Ok(true)
+    async fn add_clsact(&self, index: IfIndex) -> io::Result<()> {
+        let mut qdisc = tc_message(index, TcHandle::CLSACT);
+        qdisc.header.handle = TcHandle { major: 0xffff, minor: 0 };
+        qdisc.attributes.push(TcAttribute::Kind("clsact".into()));
+        self.change(RouteNetlinkMessage::NewQueueDiscipline(qdisc), NLM_F_CREATE | NLM_F_EXCL).await
     }
 }

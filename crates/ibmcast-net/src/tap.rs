@@ -15,8 +15,12 @@ use zerocopy::FromBytes;
 use crate::error::{Error, Step};
 use crate::{Netlink, layout, reports};
 
-/// Only one device can have this name, so only one daemon can run in a network namespace.
-const NAME: &str = "ibmcast";
+/// Only one device can have this name, so only one daemon can run in a network namespace. No
+/// pattern for real interfaces, such as `ib*`, may match it: a network manager would give it the
+/// node's address.
+const NAME: &str = "_mcast_gate";
+/// Its name in version 0.1.0.
+const FORMER_NAME: &str = "ibmcast";
 /// The most that the kernel allows: about the whole budgets of four flooding users.
 const QUEUE_LENGTH: u32 = 32_767;
 const LARGEST_FRAME: usize = 65_536 + size_of::<layout::note>();
@@ -54,12 +58,16 @@ impl Tap {
             .custom_flags(libc::O_NONBLOCK)
             .open("/dev/net/tun")
             .step_with_hint("open /dev/net/tun", "; run `modprobe tun`")?;
+        let taken = |name| {
+            let reason =
+                format!("another ibmcast daemon is running here: the device `{name}` exists");
+            Err(Error::new("start", reason))
+        };
+        if netlink.index_of(FORMER_NAME).await.is_ok() {
+            return taken(FORMER_NAME);
+        }
         match name_device(&file) {
-            Err(error) if error.raw_os_error() == Some(libc::EBUSY) => {
-                let reason =
-                    format!("another ibmcast daemon is running here: the device `{NAME}` exists");
-                return Err(Error::new("start", reason));
-            }
+            Err(error) if error.raw_os_error() == Some(libc::EBUSY) => return taken(NAME),
             outcome => outcome.step(CREATE)?,
         }
         let index = netlink.index_of(NAME).await.step(CREATE)?;

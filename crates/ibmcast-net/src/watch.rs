@@ -24,7 +24,7 @@ pub enum Notification {
         /// Whether it is an InfiniBand one.
         infiniband: bool,
     },
-    /// A tc filter or qdisc was deleted from this interface.
+    /// This interface has lost a tc filter, or lost or gained a qdisc.
     Filters(IfIndex),
     /// This interface's receivers.
     Receivers(IfIndex),
@@ -78,7 +78,9 @@ impl Watcher {
                 let infiniband = u16::from_ne_bytes([link_0, link_1]) == libc::ARPHRD_INFINIBAND;
                 Notification::Link { index, infiniband }
             }
-            libc::RTM_DELQDISC | libc::RTM_DELTFILTER => Notification::Filters(index),
+            libc::RTM_NEWQDISC | libc::RTM_DELQDISC | libc::RTM_DELTFILTER => {
+                Notification::Filters(index)
+            }
             RTM_NEWMULTICAST | RTM_DELMULTICAST => Notification::Receivers(index),
             _ => Notification::Other,
         })

@@ -98,7 +98,7 @@ impl Cli {
             Command::Partitions(command) => partitions::run(&command, socket, settings, out),
             Command::Ping(arguments) => ping::run(&arguments, out),
             Command::Metrics(arguments) => metrics::run(&arguments, socket, out),
-            Command::CleanUp(log) => clean_up::run(&log, socket),
+            Command::CleanUp(log) => clean_up::run(&log),
             Command::Manuals(arguments) => manuals::run(&arguments, Self::command()),
         }
     }

@@ -199,7 +199,7 @@ impl Cause {
             Self::Gone => Info
                 .says("gone", "the interface is gone"),
             Self::NoGate(reason) => Warning
-                .says("no-gate", format!("only observing, and leaving every packet to the kernel: {reason}")),
+                .says("no-gate", format!("no policy, rule or limit is enforced and no pin is held, so every packet is left to the kernel: {reason}")),
             Self::NoAdapter(reason) => Warning
                 .says("no-adapter", format!("left to the kernel: {reason}")),
             Self::CannotHold(reason) => Warning

@@ -24,10 +24,20 @@ pub(crate) fn run(
 ) -> anyhow::Result<Exit> {
     let source = SettingsSource::new(path.map(Path::to_owned), arguments.overrides);
     let settings = source.load()?;
-    start_logging(&arguments.log)?;
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = runtime.block_on(daemon::run(settings, source, socket));
-    runtime.shutdown_background();
+    run_logged(&arguments.log, daemon::run(settings, source, socket))
+}
+
+/// Nothing that fails from here on is bad input, after which the unit would not restart.
+pub(super) fn run_logged(
+    log: &LogOptions,
+    work: impl Future<Output = anyhow::Result<()>>,
+) -> anyhow::Result<Exit> {
+    let outcome = start_logging(log).and_then(|()| {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let outcome = runtime.block_on(work);
+        runtime.shutdown_background();
+        outcome
+    });
     outcome.map_err(|error| Exit::Problem.because(error))?;
     Ok(Exit::Fine)
 }

@@ -53,7 +53,8 @@ impl Daemon<'_> {
             .unmanaged
             .values()
             .map(|interface| format!("{}: {}", interface.name, interface.reason));
-        let mut missing: Vec<_> = unmanaged.chain(self.agent.waiting_for()).collect();
+        let mut missing: Vec<_> =
+            unmanaged.chain(self.awaited_gates()).chain(self.agent.waiting_for()).collect();
         if self.links.is_empty() && missing.is_empty() {
             missing.push("there is no IPoIB interface".into());
         }

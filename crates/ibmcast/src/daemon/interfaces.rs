@@ -7,6 +7,7 @@ use ibmcast_net::Notification;
 use ibmcast_proto::Gid;
 use ibmcast_rdma::{HoldEvent, PortEvent};
 
+use super::network::QdiscNews;
 use super::{Daemon, fabric};
 
 /// At boot the modules and device files may come after the interface, and nothing announces them.
@@ -31,7 +32,9 @@ impl Daemon<'_> {
             Notification::Link { index, infiniband } => {
                 infiniband || index == self.network.tap_index()
             }
-            Notification::Filters(index) => self.network.is_attached(index),
+            Notification::Filters(index) => {
+                self.network.is_attached(index) || self.network.awaits_qdisc(index)
+            }
             Notification::Receivers(_) | Notification::Other => false,
         };
         let of_our_receivers = |notification: &Notification| matches!(notification, Notification::Receivers(index) if self.links.contains_key(index));
@@ -146,6 +149,32 @@ impl Daemon<'_> {
             }
             self.secure_gate(index).await;
         }
+        self.try_qdisc(index).await;
+    }
+
+    pub(super) async fn try_due_qdiscs(&mut self) {
+        let due = self.network.qdisc_tries().filter(|(_, at)| *at <= Instant::now());
+        for (index, _) in due.collect::<Vec<_>>() {
+            self.try_qdisc(index).await;
+        }
+    }
+
+    async fn try_qdisc(&mut self, index: IfIndex) {
+        match self.network.try_qdisc(index, self.links.get(&index)).await {
+            QdiscNews::FirstOutcome => {
+                self.secure_gate(index).await;
+                // Receivers that came during the wait sent their reports unseen.
+                self.read_receivers();
+            }
+            // The core tries again by itself.
+            QdiscNews::ObstacleGone | QdiscNews::Nothing => {}
+        }
+    }
+
+    /// What `wait` waits for here. At first the core takes these gates for attached.
+    pub(super) fn awaited_gates(&self) -> impl Iterator<Item = String> {
+        let waiting = self.links.values().filter(|link| self.network.awaits_qdisc(link.index));
+        waiting.map(|link| format!("{}: the gate waits for a pause in the traffic", link.name))
     }
 
     fn leave_to_kernel(&mut self, link: Link, reason: String) {

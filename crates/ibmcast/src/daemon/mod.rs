@@ -11,11 +11,13 @@ mod perform;
 mod readable;
 mod saved;
 mod source;
+mod stop;
 mod supervisor;
 
 use std::collections::{BTreeMap, HashMap};
 use std::future::poll_fn;
 use std::path::Path;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -32,6 +34,7 @@ use network::Network;
 use saved::SavedFile;
 pub use saved::read_state_file;
 pub(crate) use source::SettingsSource;
+use stop::StopSignals;
 use supervisor::Supervisor;
 
 use crate::control::{Listener, Server, Snapshots};
@@ -76,19 +79,16 @@ async fn serve(
     socket: &Path,
     reporter: &Reporter,
 ) -> anyhow::Result<()> {
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut stop = pin!(StopSignals::catch()?.first());
     let mut hangup = signal(SignalKind::hangup())?;
-    let mut network = Network::open().await?;
+    let network = Network::open().await?;
     let (caller, mut calls) = mpsc::channel(CALL_BACKLOG);
     let server = Server::new(caller.clone(), reporter.changes(), source.clone());
     let _listener = Listener::start(socket, server)?;
     reporter.info(concat!("ibmcast ", env!("CARGO_PKG_VERSION"), " has started"));
-    let mut saved = SavedFile::beside(socket);
-    let (inherited, own_qdiscs) = saved.load(reporter);
-    network.own_qdiscs = own_qdiscs;
+    let saved = SavedFile::beside(socket);
     let mut daemon = Daemon {
-        agent: Agent::new(settings, inherited, fastrand::u64(..), Instant::now()),
+        agent: Agent::new(settings, saved.load(reporter), fastrand::u64(..), Instant::now()),
         network,
         fabric: Fabric::default(),
         reporter,
@@ -112,6 +112,7 @@ async fn serve(
         let deadlines = [
             daemon.agent.poll_timeout(),
             daemon.network.next_lead_check(),
+            daemon.network.qdisc_tries().map(|(_, at)| at).min(),
             daemon.resynchronise_at,
             supervisor.deadline(),
             exit_at,
@@ -124,10 +125,8 @@ async fn serve(
             () = tokio::task::yield_now(), if daemon.snapshots.is_building() => daemon.advance_status(),
             () = poll_fn(|cx| alarm.poll_ring(cx)) => {}
             _ = hangup.recv() => source.reload_in_background(caller.clone()),
-            _ = async { tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} } } => {
-                if std::mem::replace(&mut stopping, true) {
-                    break;
-                }
+            () = &mut stop, if !stopping => {
+                stopping = true;
                 supervisor.stopping();
                 reporter.info("stopping: handing over kept packets and leaving groups");
                 daemon.agent.handle_shutdown(Instant::now());
@@ -138,9 +137,9 @@ async fn serve(
         exit_at =
             daemon.agent.has_stopped().then(|| exit_at.unwrap_or(Instant::now() + STRAGGLERS));
     }
-    // This also removes what a killed daemon left on interfaces that this one does not manage.
-    daemon.network.detach_all(reporter).await;
-    daemon.save_if(false);
+    if let Err(error) = daemon.network.detach_all().await {
+        reporter.warn(error);
+    }
     Ok(())
 }
 
@@ -167,6 +166,7 @@ impl Daemon<'_> {
         if self.resynchronise_at.is_some_and(|at| at <= Instant::now()) {
             self.resynchronise().await;
         }
+        self.try_due_qdiscs().await;
         self.agent.handle_timeout(Instant::now());
         loop {
             self.perform_actions().await;

@@ -1,18 +1,19 @@
 //! The network edge on the event loop: the tap, netlink's notifications, and the gates' filters.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use ibmcast_core::{Destination, IfIndex, Link, Packet};
 use ibmcast_net::{
-    Bell, Error, Filter, Gate, Listings, Loader, Netlink, Note, Notification, Replayed, Replayer,
-    Tap, Watcher,
+    Bell, Error, Filter, Gate, Listings, Loader, Netlink, Note, Notification, QdiscWait, Replayed,
+    Replayer, Tap, Watcher,
 };
 use ibmcast_proto::Mgid;
 use tokio::io::unix::AsyncFd;
 
+use super::leftovers::remove_filters;
 use super::readable::{poll_read, register};
 
 const BATCH: usize = 64;
@@ -24,6 +25,16 @@ pub(super) enum Input {
     Notes { notes: Vec<Note>, more: bool },
     Notifications(Vec<Notification>),
     ReceiversChanged,
+}
+
+/// What a try to add an interface's qdisc has brought.
+#[derive(Debug)]
+pub(super) enum QdiscNews {
+    Nothing,
+    /// [`Network::attach`] now either works or says why it does not.
+    FirstOutcome,
+    /// The qdisc is there, after `attach` had failed for the lack of it.
+    ObstacleGone,
 }
 
 #[derive(Debug)]
@@ -46,10 +57,7 @@ pub(super) struct Network {
     replayer: Replayer,
     latest_lead: Instant,
     attachments: BTreeMap<IfIndex, Attachment>,
-    /// Interfaces on which the last try to attach failed.
-    failed: BTreeSet<IfIndex>,
-    /// Interfaces whose qdisc this daemon or an earlier one added.
-    pub(super) own_qdiscs: BTreeSet<IfIndex>,
+    qdisc_waits: BTreeMap<IfIndex, QdiscWait>,
 }
 
 impl Network {
@@ -71,8 +79,7 @@ impl Network {
             tap_had_more: false,
             latest_lead: Instant::now(),
             attachments: BTreeMap::new(),
-            failed: BTreeSet::new(),
-            own_qdiscs: BTreeSet::new(),
+            qdisc_waits: BTreeMap::new(),
             gate,
             tap,
             netlink,
@@ -155,12 +162,16 @@ impl Network {
         self.attachments.contains_key(&index)
     }
 
-    /// Attaches the gate unless it is there, and tests it unless it has been.
+    /// Attaches the gate unless it is there, and tests it unless it has been. A wait for the
+    /// qdisc is no error until it turns out long.
     pub(super) async fn attach(&mut self, link: &Link) -> Result<(), Error> {
-        self.failed.insert(link.index);
         if !self.is_attached(link.index) {
-            let filter =
-                Filter::attach(link, &mut self.gate, &mut self.own_qdiscs, &self.netlink).await?;
+            let Some(filter) = Filter::attach(link, &mut self.gate, &self.netlink).await? else {
+                let wait = self.qdisc_waits.entry(link.index).or_default();
+                wait.renew();
+                return wait.obstacle().cloned().map_or(Ok(()), Err);
+            };
+            self.qdisc_waits.remove(&link.index);
             self.attachments.insert(link.index, Attachment { filter, tested: false });
         }
         if let Some(attachment) =
@@ -169,8 +180,35 @@ impl Network {
             self.gate.test(link)?;
             attachment.tested = true;
         }
-        self.failed.remove(&link.index);
         Ok(())
+    }
+
+    pub(super) fn awaits_qdisc(&self, index: IfIndex) -> bool {
+        self.qdisc_waits.contains_key(&index)
+    }
+
+    /// The interfaces that wait for their qdisc, and when each is to be tried.
+    pub(super) fn qdisc_tries(&self) -> impl Iterator<Item = (IfIndex, Instant)> {
+        self.qdisc_waits.iter().map(|(index, wait)| (*index, wait.next_try()))
+    }
+
+    /// Takes the wait of this interface one step further. It ends if the `link` is gone.
+    pub(super) async fn try_qdisc(&mut self, index: IfIndex, link: Option<&Link>) -> QdiscNews {
+        let wait = self.qdisc_waits.remove(&index).filter(|wait| !wait.has_lapsed());
+        let Some((mut wait, link)) = wait.zip(link) else {
+            return QdiscNews::Nothing;
+        };
+        let reported = wait.obstacle().is_some();
+        let present = wait.try_to_add(link, &self.netlink).await;
+        let news = match reported {
+            true if present => QdiscNews::ObstacleGone,
+            false if present || wait.obstacle().is_some() => QdiscNews::FirstOutcome,
+            _ => QdiscNews::Nothing,
+        };
+        if !present {
+            self.qdisc_waits.insert(index, wait);
+        }
+        news
     }
 
     /// Forgets a filter that someone has deleted. True if there was one.
@@ -183,19 +221,16 @@ impl Network {
         }
     }
 
-    /// Leaves the interface as it was. False if an empty qdisc has to stay.
-    pub(super) async fn detach(&mut self, index: IfIndex) -> Result<bool, Error> {
+    pub(super) async fn detach(&mut self, index: IfIndex) -> Result<(), Error> {
         self.attachments.remove(&index);
-        Filter::remove(index, &self.netlink).await?;
-        // A gate that failed is tried again, and the qdisc must not come and go each time.
-        if self.failed.remove(&index) {
-            return Ok(false);
-        }
-        if self.own_qdiscs.remove(&index) && !Filter::remove_qdisc(index, &self.netlink).await? {
-            self.own_qdiscs.insert(index);
-            return Ok(false);
-        }
-        Ok(true)
+        // The core also takes away a gate that has failed, and then the wait must go on.
+        self.qdisc_waits.retain(|other, wait| *other != index || wait.obstacle().is_some());
+        Filter::remove(index, &self.netlink).await
+    }
+
+    /// Removes every tc filter of ours, also from interfaces that only a killed daemon managed.
+    pub(super) async fn detach_all(&self) -> Result<(), Error> {
+        remove_filters(&self.netlink).await
     }
 }
 

@@ -34,20 +34,13 @@ impl Daemon<'_> {
                 }
             }
         }
-        self.save_if(unsaved);
-    }
-
-    pub(super) fn save(&mut self) -> anyhow::Result<()> {
-        self.saved.store(self.agent.saved(), &self.network.own_qdiscs)
-    }
-
-    /// Saves if the core `asks` for it, or if other qdiscs are ours than the next daemon would think.
-    pub(super) fn save_if(&mut self, asks: bool) {
-        if (asks || !self.saved.has(&self.network.own_qdiscs))
-            && let Err(error) = self.save()
-        {
+        if unsaved && let Err(error) = self.save() {
             self.reporter.warn(format!("{error:#}"));
         }
+    }
+
+    pub(super) fn save(&self) -> anyhow::Result<()> {
+        self.saved.store(self.agent.saved())
     }
 
     async fn perform(&mut self, index: IfIndex, action: InterfaceAction) -> Result<(), Error> {
@@ -94,7 +87,7 @@ impl Daemon<'_> {
     async fn set_gate_mode(&mut self, index: IfIndex, mode: GateMode) -> Result<(), Error> {
         self.network.gate.maps.set_mode(index, mode)?;
         if mode == GateMode::Absent {
-            return self.network.detach(index).await.map(drop);
+            return self.network.detach(index).await;
         }
         self.secure_gate(index).await;
         // Receivers that came while there was no gate sent their reports unseen.

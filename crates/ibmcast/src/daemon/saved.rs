@@ -1,12 +1,11 @@
 //! The file in which one daemon leaves to the next its run-time pins, and what it has to undo.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use ibmcast_core::{IfIndex, Saved};
+use ibmcast_core::Saved;
 use serde::{Deserialize, Serialize};
 
 use crate::replace::replace_file;
@@ -16,9 +15,6 @@ use crate::report::Reporter;
 struct Contents {
     /// The jobs that made the pins did not outlast a reboot, even where this file does.
     boot_id: String,
-    /// The numbers of the interfaces that were given a qdisc.
-    #[serde(default)]
-    qdiscs: Vec<u32>,
     #[serde(flatten)]
     saved: Saved,
 }
@@ -32,8 +28,6 @@ pub fn read_state_file(bytes: &[u8]) -> Option<Saved> {
 pub(super) struct SavedFile {
     path: PathBuf,
     boot_id: String,
-    /// Those last read or written. A write that failed counts, or it would be tried at every turn.
-    qdiscs: BTreeSet<IfIndex>,
 }
 
 impl SavedFile {
@@ -43,22 +37,15 @@ impl SavedFile {
     }
 
     fn in_boot(path: PathBuf, boot_id: &str) -> Self {
-        Self { path, boot_id: boot_id.to_owned(), qdiscs: BTreeSet::new() }
-    }
-
-    pub(super) fn has(&self, qdiscs: &BTreeSet<IfIndex>) -> bool {
-        self.qdiscs == *qdiscs
+        Self { path, boot_id: boot_id.to_owned() }
     }
 
     /// A file that cannot be read is set aside rather than overwritten, and must not stop the daemon.
-    pub(super) fn load(&mut self, reporter: &Reporter) -> (Saved, BTreeSet<IfIndex>) {
+    pub(super) fn load(&self, reporter: &Reporter) -> Saved {
         let contents =
             fs::read(&self.path).and_then(|bytes| Ok(serde_json::from_slice::<Contents>(&bytes)?));
         match contents {
-            Ok(contents) if contents.boot_id == self.boot_id => {
-                self.qdiscs = contents.qdiscs.into_iter().map(IfIndex).collect();
-                return (contents.saved, self.qdiscs.clone());
-            }
+            Ok(contents) if contents.boot_id == self.boot_id => return contents.saved,
             Ok(_) => {}
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             Err(error) => {
@@ -70,13 +57,11 @@ impl SavedFile {
                 ));
             }
         }
-        Default::default()
+        Saved::default()
     }
 
-    pub(super) fn store(&mut self, saved: Saved, qdiscs: &BTreeSet<IfIndex>) -> anyhow::Result<()> {
-        self.qdiscs.clone_from(qdiscs);
-        let qdiscs = qdiscs.iter().map(|index| index.0).collect();
-        let text = serde_json::to_vec(&Contents { boot_id: self.boot_id.clone(), qdiscs, saved })?;
+    pub(super) fn store(&self, saved: Saved) -> anyhow::Result<()> {
+        let text = serde_json::to_vec(&Contents { boot_id: self.boot_id.clone(), saved })?;
         replace_file(&self.path, &text, 0o600).with_context(|| {
             format!("cannot write {}, so pins will not outlast a restart", self.path.display())
         })
@@ -99,16 +84,17 @@ mod tests {
         let reporter = Reporter::start().unwrap();
 
         assert_eq!(in_boot("other").load(&reporter), Default::default());
-        let (saved, qdiscs) = in_boot("b").load(&reporter);
-        in_boot("b").store(saved, &qdiscs).unwrap();
+        in_boot("b").store(in_boot("b").load(&reporter)).unwrap();
 
-        assert_eq!(fs::read_to_string(&path).unwrap(), FIRST_FORMAT);
+        // Qdiscs are no longer deleted, and 0.1.0 reads a file without that list.
+        let expected = FIRST_FORMAT.replace(r#""qdiscs":[3],"#, "");
+        assert_eq!(fs::read_to_string(&path).unwrap(), expected);
     }
 
     #[test]
     fn a_damaged_file_is_set_aside() {
         let directory = tempfile::tempdir().unwrap();
-        let mut file = SavedFile::beside(&directory.path().join("control.sock"));
+        let file = SavedFile::beside(&directory.path().join("control.sock"));
         fs::write(&file.path, &FIRST_FORMAT[..40]).unwrap();
 
         assert_eq!(file.load(&Reporter::start().unwrap()), Default::default());

@@ -8,8 +8,7 @@ mod sender;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread::JoinHandle;
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use ibmcast_core::Notice;
 use tokio::sync::broadcast;
@@ -20,7 +19,8 @@ pub(crate) use log::{LogOptions, start_logging};
 pub(crate) use sender::Attribution;
 use sender::Finder;
 
-const LOW_PRIORITY: i32 = 10;
+/// How long the end waits for the log, whose reader may be stuck.
+const LAST_LINES: Duration = Duration::from_secs(2);
 const BACKLOG: usize = 4096;
 const WATCH_BACKLOG: usize = 1024;
 
@@ -35,7 +35,8 @@ pub(crate) struct Reporter {
     messages: mpsc::SyncSender<Message>,
     overflowed: Arc<AtomicU64>,
     changes: broadcast::Sender<Change>,
-    thread: JoinHandle<()>,
+    /// Hears from the thread when it has written everything.
+    finished: mpsc::Receiver<()>,
 }
 
 impl Reporter {
@@ -44,9 +45,12 @@ impl Reporter {
         let (changes, _) = broadcast::channel(WATCH_BACKLOG);
         let overflowed = Arc::new(AtomicU64::new(0));
         let (watchers, lost) = (changes.clone(), Arc::clone(&overflowed));
-        let thread = std::thread::Builder::new().name("reporter".into());
-        let thread = thread.spawn(move || work(&inbox, &watchers, &lost))?;
-        Ok(Self { messages, overflowed, changes, thread })
+        let (finish, finished) = mpsc::channel();
+        std::thread::Builder::new().name("reporter".into()).spawn(move || {
+            work(&inbox, &watchers, &lost);
+            let _ = finish.send(());
+        })?;
+        Ok(Self { messages, overflowed, changes, finished })
     }
 
     /// Where `watch` gets its changes.
@@ -77,10 +81,10 @@ impl Reporter {
         }
     }
 
-    /// Writes out what is still to be logged.
+    /// Writes out what is still to be logged, unless the log is blocked.
     pub(crate) fn finish(self) {
         drop(self.messages);
-        let _ = self.thread.join();
+        let _ = self.finished.recv_timeout(LAST_LINES);
     }
 }
 
@@ -89,9 +93,6 @@ fn work(
     watchers: &broadcast::Sender<Change>,
     overflowed: &AtomicU64,
 ) {
-    // On a processor that both share, packets go first. Linux sets this for the one thread, unless
-    // a sandbox forbids it.
-    let _ = rustix::process::setpriority_process(None, LOW_PRIORITY);
     let (mut log, mut finder) = (PacedLog::default(), Finder::default());
     loop {
         log.note_lost(overflowed.swap(0, Ordering::Relaxed));
