@@ -26,7 +26,8 @@ const WATCH_BACKLOG: usize = 1024;
 
 enum Message {
     Identify(Arc<Attribution>),
-    Notice(Notice, Option<Arc<Attribution>>, SystemTime),
+    /// Boxed, since the channel makes room for its whole backlog at the start.
+    Notice(Box<Notice>, Option<Arc<Attribution>>, SystemTime),
     Text(tracing::Level, String),
 }
 
@@ -64,7 +65,7 @@ impl Reporter {
     }
 
     pub(crate) fn notice(&self, notice: Notice, sender: Option<Arc<Attribution>>) {
-        self.send(Message::Notice(notice, sender, SystemTime::now()));
+        self.send(Message::Notice(Box::new(notice), sender, SystemTime::now()));
     }
 
     pub(crate) fn info(&self, text: impl ToString) {
