@@ -14,6 +14,7 @@ const AUDIT: &str = "audit_interval = \"30s\"\n";
 fn a_lost_receiver_sender_or_whole_group_is_back_within_one_audit() {
     let lab = Lab::start();
     let receiver = lab.host(2).listen(GROUP);
+    lab.host(1).prepare_for_gate();
     let _flow = lab.host(1).send(GROUP).flow(millis(100));
     let mlid = lab.sa.group(mgid(GROUP)).unwrap().mlid;
     let agents = [1, 2].map(|host| lab.host(host).agent(AUDIT));

@@ -127,6 +127,8 @@ fn a_flow_runs_on_through_every_change_of_mode() {
         )
     };
     let agent = lab.host(1).agent(&in_mode("off"));
+    assert!(!lab.host(1).tc("qdisc show dev ib1").contains("clsact"));
+    lab.host(1).prepare_for_gate();
     let receiver = lab.host(2).listen(GROUP);
     let flow = lab.host(1).send(GROUP).flow(millis(5));
 
@@ -138,7 +140,10 @@ fn a_flow_runs_on_through_every_change_of_mode() {
 
         assert_eq!(creates(&lab, &format!("239.9.1.{}", number + 1)), mode != "enforce", "{mode}");
         assert_eq!(lab.sa.group(mgid(NTP)).is_some(), mode == "enforce", "{mode}");
-        assert_eq!(lab.host(1).tc("qdisc show dev ib1").contains("clsact"), mode != "off" && !tcx);
+        assert_eq!(
+            lab.host(1).tc("filter show dev ib1 egress").contains("ibmcast"),
+            mode != "off" && !tcx
+        );
     }
     assert!(assert_whole(&receiver, flow.stop().sent).longest_gap < millis(30));
 }

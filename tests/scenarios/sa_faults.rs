@@ -9,6 +9,7 @@ use crate::support::*;
 #[ignore = "needs the lab: make test"]
 fn starts_and_restarts_while_the_sm_is_down_lose_nothing() {
     let lab = Lab::start();
+    lab.host(1).prepare_for_gate();
     let flows = [(GROUP, millis(5)), (GROUP_V6, secs(3))];
     let receivers = flows.map(|(group, _)| lab.host(2).listen(group));
     for (group, _) in flows {
