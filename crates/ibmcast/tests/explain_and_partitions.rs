@@ -123,6 +123,7 @@ fn a_value_or_a_paste_is_taken_as_an_argument_and_from_a_pipe() {
 
 #[test]
 fn a_log_in_which_nothing_was_understood_does_not_look_healthy() {
+    assert_gives(r#"printf '%s\r' "$LINE" "$LINE" | ibmcast explain"#, 2, &["carriage returns"]);
     assert_gives("seq 100 | ibmcast explain", 2, &["nothing was understood"]);
     assert_gives("ibmcast explain --json /dev/null", 2, &[r#""understood": false"#, "empty"]);
     assert_gives(

@@ -137,9 +137,13 @@ pub(super) fn trials() -> Vec<Trial> {
         Trial::new("mlids-low", doctor, |site| site.fill_table(1, 520))
             .by_hand(wait_for_the_table_to_empty)
             .changing(Filling),
-        Trial::new("mlids-exhausted", doctor, |site| site.fill_table(1, 1030))
-            .by_hand(wait_for_the_table_to_empty)
-            .changing(Filling),
+        Trial::new("mlids-exhausted", doctor, |site| {
+            // A port can count only the groups of its own partitions.
+            site.define("closed=0x21 : SELF=full, 0x0200000000000201=full ;");
+            site.fill_table(1, 1030);
+        })
+        .by_hand(wait_for_the_table_to_empty)
+        .changing(Filling),
         Trial::new("pin-not-held", doctor, |site| {
             site.agent(1).write_settings(&pin("ib1", GROUP, "sendonly"));
         })

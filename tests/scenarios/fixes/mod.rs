@@ -41,33 +41,35 @@ fn every_fix_has_a_trial() {
     assert_eq!(untried, []);
 }
 
-/// Runs the trials that `is_due` picks, from every starting point.
-fn run(source: Source, is_due: fn(&Trial) -> bool) {
-    for start in Start::ALL {
-        trial::run_all(source, start, trials(source).into_iter().filter(is_due));
-    }
-}
-
 #[test]
 #[ignore = "needs the lab: make test"]
 fn the_commonest_fixes_do_no_harm() {
     for source in [Source::Log, Source::Daemon, Source::Doctor, Source::Partitions] {
-        run(source, Trial::is_common);
+        for start in Start::ALL {
+            trial::run_all(source, start, trials(source).into_iter().filter(Trial::is_common));
+        }
     }
 }
 
+/// Every trial from every starting point.
 mod soak {
-    use super::*;
-
-    macro_rules! scenarios {
-        ($($name:ident: $source:ident),*) => {$(
+    macro_rules! from {
+        ($module:ident, $start:ident) => {
+            mod $module {
+                from!($start: daemon Daemon, doctor Doctor, explain Log, check Partitions, ping Ping);
+            }
+        };
+        ($start:ident: $($name:ident $source:ident),*) => {$(
             #[test]
             #[ignore = "needs the lab: make soak"]
             fn $name() {
-                run(Source::$source, |_| true);
+                use crate::fixes::{Source, Start, trial, trials};
+                trial::run_all(Source::$source, Start::$start, trials(Source::$source).into_iter());
             }
         )*};
     }
 
-    scenarios!(of_the_daemon: Daemon, of_doctor: Doctor, of_explain: Log, of_partitions_check: Partitions, of_ping: Ping);
+    from!(no_file, NoFile);
+    from!(fast, Fast);
+    from!(restricted, Restricted);
 }

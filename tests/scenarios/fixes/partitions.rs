@@ -72,7 +72,7 @@ pub(super) fn trials() -> Vec<Trial> {
         rejected("bad-pkey", "tenant=0x5« |, »ipoib : ALL=full ;"),
         rejected("bad-member", "tenant=0x5, ipoib : SELF=full, «node1|HOST_1»=full ;"),
         rejected("missing-semicolon", "tenant=0x5, ipoib : ALL=full«|?»\ntenant=0x5 : SELF=full ;"),
-        rejected("carriage-return", "tenant=0x5, ipoib : ALL=full ;\r"),
+        rejected("carriage-return", "tenant=0x5, ipoib : ALL=full ;\rtenant=0x5 : SELF=full ;\r"),
         rejected("leftover-read", "tenant=0x5, ipoib :\n    ALL=full\n«;»"),
         rejected("long-line", "tenant=0x5, ipoib : SELF=full,«BLANKS|\n»HOST_1=full ;"),
         Trial::new("byte-order-mark", check, |site| site.install(&format!("«\u{feff}|»# the site\n{}", site.start.file())))

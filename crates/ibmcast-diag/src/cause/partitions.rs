@@ -1,13 +1,13 @@
 //! Where OpenSM reads partitions.conf otherwise than its writer meant.
 
+use std::fmt::Display;
+
 use ibmcast_core::Severity::{self, Advice, Outage, Warning};
 use ibmcast_core::cause::fixes::Activation::{Reread, Restart};
 use ibmcast_core::cause::fixes::rewrite_this_file;
 use ibmcast_core::cause::words::{contrast, partition_name};
 use ibmcast_core::status::Explanation;
 use ibmcast_proto::{Difference, Mgid, PKey, Rate};
-
-const REJECTED: &str = "so OpenSM rejects the whole file, and makes every port a full member of the default partition alone";
 
 /// A mistake in partitions.conf. [`Lint::explain`] says what each one means.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -86,21 +86,13 @@ impl Lint {
     /// The mistake's stable code, and the mistake and its fix in words.
     pub(crate) fn explain(&self) -> Explanation {
         match self {
-            Self::NoColon(text) => Outage
-                .says("no-colon", format!("`{text}` starts a definition and has no colon on its line, {REJECTED}"))
-                .fixed_by("keep the name, the flags and the colon on one line, and write the semicolon only after the last member"),
-            Self::BadPKey(text) => Outage.says("bad-pkey", format!("`{text}` is not a P_Key, {REJECTED}")).fixed_by("write the name, =, a number from 1 to 0x7fff, and a comma before each flag"),
-            Self::BadMember(text) => Outage
-                .says("bad-member", format!("`{text}` is not a port GUID or a keyword, {REJECTED}"))
-                .fixed_by("write the port's GUID, or ALL, ALL_CAS, ALL_SWITCHES, ALL_ROUTERS or SELF, with commas between"),
-            Self::MissingSemicolon => Outage
-                .says("missing-semicolon", format!("the definition before this one has no semicolon, {REJECTED}"))
-                .fixed_by("write `;` after its last member"),
-            Self::CarriageReturn => Outage.says("carriage-return", format!("the line ends as on Windows, {REJECTED}")).fixed_by("`sed -i 's/\\r$//' FILE`"),
-            Self::ByteOrderMark => Outage.says("byte-order-mark", format!("the file starts with a byte-order mark, {REJECTED}")).fixed_by("save it as plain ASCII"),
-            Self::LeftoverRead(text) => Outage
-                .says("leftover-read", format!("after this semicolon OpenSM reads on into `{text}`, left from a comment or an earlier line, {REJECTED}"))
-                .fixed_by("in place of the semicolon, write `NONE ;` on a line of its own"),
+            Self::NoColon(text) => rejected("no-colon", format!("`{text}` starts a definition and has no colon on its line"), "keep the name, the flags and the colon on one line, and write the semicolon only after the last member"),
+            Self::BadPKey(text) => rejected("bad-pkey", format!("`{text}` is not a P_Key"), "write the name, =, a number from 1 to 0x7fff, and a comma before each flag"),
+            Self::BadMember(text) => rejected("bad-member", format!("`{text}` is not a port GUID or a keyword"), "write the port's GUID, or ALL, ALL_CAS, ALL_SWITCHES, ALL_ROUTERS or SELF, with commas between"),
+            Self::MissingSemicolon => rejected("missing-semicolon", "the definition before this one has no semicolon", "write `;` after its last member"),
+            Self::CarriageReturn => rejected("carriage-return", "lines end in a carriage return, as on Windows", "`sed -i 's/\\r$//; s/\\r/\\n/g' FILE`"),
+            Self::ByteOrderMark => rejected("byte-order-mark", "the file starts with a byte-order mark", "save it as plain ASCII"),
+            Self::LeftoverRead(text) => rejected("leftover-read", format!("after this semicolon OpenSM reads on into `{text}`, left from a comment or an earlier line"), "in place of the semicolon, write `NONE ;` on a line of its own"),
             Self::Empty => Advice.says("no-definitions", "the file defines nothing, so every port is a full member of the default partition, with IPoIB"),
             Self::LongLine(limit) => Warning
                 .says("long-line", format!("OpenSM cuts a line after {limit} bytes, even within a GUID, and takes the rest for a new line"))
@@ -187,4 +179,11 @@ impl Lint {
 fn make_full(pkey: PKey) -> String {
     let change = rewrite_this_file(format!("--member {pkey},GUID"), Reread);
     format!("with the GUID of a host that the others must reach, {change}")
+}
+
+/// An SM that starts with such a file makes the broadcast group with its own values, and keeps it.
+fn rejected(code: &str, mistake: impl Display, fix: &str) -> Explanation {
+    Outage
+        .says(code, format!("{mistake}, so OpenSM rejects the whole file, and makes every port a full member of the default partition alone"))
+        .fixed_by(format!("{fix}; if it was started with this file, then restart OpenSM"))
 }

@@ -91,7 +91,7 @@ fn explain_absence(
         Some(differences) if !differences.is_empty() => {
             report.add_about(name, group, Cause::Unjoinable(differences).explain(None))
         }
-        None if answers.is_full() => {
+        None if answers.may_be_full() => {
             report.add_about(name, group, Cause::CreationRefused.explain(None))
         }
         _ => {

@@ -105,7 +105,13 @@ pub(super) fn check_mlids(
 }
 
 impl Answers {
-    pub(super) fn is_full(&self) -> bool {
+    /// The SA does not show the groups of other partitions, which may have the last tenth.
+    pub(super) fn may_be_full(&self) -> bool {
+        let counts = self.mlids_in_use().zip(self.capacity());
+        counts.is_some_and(|(used, capacity)| used * 10 >= usize::from(capacity) * 9)
+    }
+
+    fn is_full(&self) -> bool {
         self.mlids_in_use()
             .zip(self.capacity())
             .is_some_and(|(used, capacity)| used >= capacity.into())

@@ -58,11 +58,16 @@ impl LogReader {
             if !self.recognised {
                 self.recognise(line);
             }
-            if !std::mem::take(&mut decorated) && Stamp::starts(line) {
+            let is_plain = !std::mem::take(&mut decorated) && Stamp::starts(line);
+            if is_plain && !opensm::is_notice(line) {
                 latest = start;
             } else {
                 self.read_run(&text[run..latest], &text[latest..start]);
-                self.read_odd_line(line);
+                if is_plain {
+                    self.pass_over()
+                } else {
+                    self.read_odd_line(line)
+                }
                 run = text.len().min(end + 1);
                 latest = run;
             }
@@ -73,15 +78,20 @@ impl LogReader {
 
     /// Ends a file: its last line does not run on into the next, nor does its last heading hold there.
     pub fn end_file(&mut self) {
-        self.end_paragraph();
+        self.pass_over();
         self.headings = HostHeadings::default();
-        self.ledger.pass_over();
     }
 
     /// What the lines come to, the worst first.
     pub fn finish(mut self) -> Summary {
         self.end_file();
         self.ledger.into_summary(self.lines, self.recognised)
+    }
+
+    fn pass_over(&mut self) {
+        self.end_paragraph();
+        self.headings.interrupt();
+        self.ledger.pass_over();
     }
 
     fn recognise(&mut self, line: &[u8]) {

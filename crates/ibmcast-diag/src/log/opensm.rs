@@ -22,6 +22,13 @@ pub(super) fn wrote(text: &[u8]) -> bool {
         || ["OpenSM[", "opensm[", "opensm: "].iter().any(|name| after(text, name).is_some())
 }
 
+/// Whether the line has the level of notices. They fill most logs, and none is a known message.
+#[inline]
+pub(super) fn is_notice(line: &[u8]) -> bool {
+    const THREAD_END: usize = "Jul 23 14:28:22 063739 [ACCF6700".len();
+    line.get(THREAD_END..).is_some_and(|rest| rest.starts_with(b"] 0x02 -> "))
+}
+
 /// An excerpt may lack all that comes before the function's name, or before `ERR`.
 fn is_excerpt(before: &[u8], code: Option<ErrCode>) -> bool {
     let function =

@@ -7,9 +7,12 @@ use ibmcast_proto::Mgid;
 use memchr::memchr_iter;
 
 /// What follows the first `word`. Setting up a vectorised search costs more than a line saves.
+#[inline]
 pub(super) fn after<'a>(text: &'a [u8], word: &str) -> Option<&'a [u8]> {
     let word = word.as_bytes();
-    memchr_iter(*word.first()?, text).find_map(|at| text[at..].strip_prefix(word))
+    let rare = word.iter().position(|letter| matches!(letter, b'k' | b'x')).unwrap_or(0);
+    let mut starts = memchr_iter(*word.get(rare)?, text).filter_map(|at| at.checked_sub(rare));
+    starts.find_map(|at| text[at..].strip_prefix(word))
 }
 
 /// The longest start of `text` whose bytes all `belong`, and the rest.

@@ -17,6 +17,8 @@ const YEAR: i64 = 365 * DAY;
 
 /// When a line was written. Most logs have no year, so none is kept.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+// Each port of each group keeps two, and a long log's time goes into fetching them from memory.
+#[repr(Rust, packed(4))]
 pub struct Stamp {
     /// Since the start of the year, or with no date since boot.
     microseconds: i64,
@@ -28,7 +30,7 @@ enum Clock {
     /// The month from 0, and the day from 1.
     Calendar(u8, u8),
     /// Each host has its own; this is a hash of its name.
-    SinceBoot(u32),
+    SinceBoot(u16),
 }
 
 impl Stamp {
@@ -64,7 +66,7 @@ impl Stamp {
         match self.clock {
             Clock::SinceBoot(_) if !host.is_empty() => {
                 let hash = foldhash::fast::FixedState::default().hash_one(host);
-                Self { clock: Clock::SinceBoot(hash as u32), ..self }
+                Self { clock: Clock::SinceBoot(hash as u16), ..self }
             }
             _ => self,
         }

@@ -48,6 +48,7 @@ impl Paragraph {
         self.lines.len() >= 4 * LONGEST_MESSAGE
     }
 
+    #[inline]
     pub(super) fn read_all(&mut self, host: &[u8], messages: &Messages, ledger: &mut Ledger) {
         if !self.lines.is_empty() {
             self.read(0, host, messages, ledger);

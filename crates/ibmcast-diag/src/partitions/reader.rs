@@ -95,7 +95,13 @@ impl Reader {
         }
         self.findings.line = None;
         self.layout.ends_open = self.open.is_some();
-        if self.defines_anything { Ok(()) } else { Err(Lint::Empty) }
+        // With carriage returns alone, a comment at the top takes in the whole file.
+        let has_bare_return = || file.windows(2).any(|pair| pair[0] == b'\r' && pair[1] != b'\n');
+        match self.defines_anything {
+            true => Ok(()),
+            false if has_bare_return() => Err(Lint::CarriageReturn),
+            false => Err(Lint::Empty),
+        }
     }
 
     fn read_line(&mut self) -> Result<(), Lint> {

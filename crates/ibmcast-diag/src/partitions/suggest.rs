@@ -227,7 +227,9 @@ fn wanted_groups(
             return Err(Refusal::SideEffects);
         }
         if old.groups.get(&mgid) != Some(&broadcast) {
-            let follows = |other: &Mgid| other.is_ipoib() && !other.is_foreign_to(mgid);
+            let follows = |other: &Mgid| {
+                other.is_ipoib() && (other.pkey(), other.scope()) == (mgid.pkey(), mgid.scope())
+            };
             groups
                 .iter_mut()
                 .filter(|(other, _)| follows(other))

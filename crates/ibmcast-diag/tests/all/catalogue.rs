@@ -8,6 +8,7 @@ use ibmcast_diag::cause::catalogue::{Source, examples};
 /// The codes that the files give.
 fn codes_in(files: &[&str]) -> BTreeSet<String> {
     let text: String = files.iter().map(|file| fs::read_to_string(file).unwrap()).collect();
+    let text = text.replace(".says(code,", "").replace("=> rejected(", ".says(");
     let calls = text.split(".says(").skip(1);
     calls.map(|call| call.split('"').nth(1).unwrap().to_owned()).collect()
 }

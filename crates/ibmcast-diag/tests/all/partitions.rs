@@ -58,6 +58,7 @@ fn each_mistake_is_reported_on_its_line() {
 #[test]
 fn only_a_file_with_no_definition_falls_back_on_the_default() {
     assert_eq!(check(b"# nothing\n", false).groups.len(), 1);
+    assert_eq!(findings("# site\rA=1, ipoib : ALL=full ;\r"), [(0, "carriage-return".into())]);
     assert_eq!(findings("A=1, ipoib : ALL=full ;"), [(0, "no-broadcast-group".into())]);
 }
 

@@ -47,7 +47,7 @@ fn ipoib_is_added_to_the_header_and_the_members_stay() {
 
 #[test]
 fn other_flags_take_the_ip_groups_along_and_leave_the_rest() {
-    let old = "Default=0x7fff, ipoib, rate=7 : ALL=full,\n mgid=ff12:401b::1, rate=7\n mgid=ff12::5, Q_Key=0x5\n NONE ;\n";
+    let old = "Default=0x7fff, ipoib, rate=7 : ALL=full,\n mgid=ff12:401b::1, rate=7\n mgid=ff02:401b::1, sl=0\n mgid=ff12::5, Q_Key=0x5\n NONE ;\n";
     let (file, activation) = changed(old, &ipoib(0x7fff, &["rate=6"]));
     let groups = ibmcast_diag::partitions::check(file.as_bytes(), false);
     let rates: Vec<_> = groups
@@ -55,7 +55,10 @@ fn other_flags_take_the_ip_groups_along_and_leave_the_rest() {
         .iter()
         .map(|group| (group.mgid.is_ipoib(), group.attributes.rate.code()))
         .collect();
-    assert_eq!((rates, activation), (vec![(true, 6), (false, 7), (true, 6)], Activation::Restart));
+    assert_eq!(
+        (rates, activation),
+        (vec![(true, 6), (true, 6), (false, 7), (true, 6)], Activation::Restart)
+    );
     assert_eq!(groups.findings, [], "{file}");
 }
 

@@ -45,6 +45,10 @@ pub(super) fn read_log(path: &Path, reader: &mut LogReader) -> anyhow::Result<Op
             "it is binary, not a log; if it is a journal, pipe it through journalctl"
         );
     }
+    ensure!(
+        first.contains(&b'\n') || !first.trim_ascii_end().contains(&b'\r'),
+        "its lines end in carriage returns alone; pipe it through tr '\\r' '\\n'"
+    );
     let mut source = first.as_slice().chain(source);
     let longest = LONGEST_LINE_MIB << 20;
     let mut buffer = vec![0; longest + BLOCK];
