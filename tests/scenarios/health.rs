@@ -140,3 +140,35 @@ fn a_user_learns_nothing_of_other_jobs_or_of_the_settings_files() {
     reload(&agent, "");
     assert!(!succeed(&agent, &["metrics"]).contains("reload-failed"));
 }
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn a_section_or_a_pin_that_matches_no_interface_is_shown() {
+    let lab = Lab::builder().hosts(2).start();
+    let agent = lab.host(1).agent("[interface.ib1]\nmlid_reserve = \"40%\"");
+    succeed(&agent, &["pin", "add", "ib1", GROUP, "--tag", "7"]);
+    let shows = |code: &str| {
+        [["status"], ["metrics"], ["doctor"]]
+            .map(|command| succeed(&agent, &command).contains(code))
+    };
+    assert_eq!(shows("-without-interface"), [false; 3]);
+    let listed = agent.cli_as(uid::ALICE, &["pin", "list", "--json"]);
+    assert!(json(&listed)[0]["group"] == GROUP && json(&listed)[0]["tag"].is_null(), "{listed:?}");
+    assert_eq!(
+        items(&json(&agent.cli(&["status", GROUP, "--json"]))["interfaces"][0]["groups"]).len(),
+        1
+    );
+
+    lab.host(1).run("ip link set ib1 down && ip link set ib1 name ibp1 && ip link set ibp1 up");
+    sleep(secs(3));
+    assert_eq!(
+        [shows("section-without-interface"), shows("pin-without-interface")],
+        [[true; 3]; 2]
+    );
+
+    reload(&agent, "[interface.ibp1]\nmlid_reserve = \"40%\"");
+    succeed(&agent, &["pin", "remove", "--tag", "7"]);
+    succeed(&agent, &["pin", "add", "ibp1", GROUP, "--tag", "7"]);
+    assert_eq!(shows("-without-interface"), [false; 3]);
+    await_state(&lab, 1, mgid(GROUP), join_state::SENDONLY_FULL, secs(5));
+}

@@ -133,11 +133,11 @@ pub(super) fn trials() -> Vec<Trial> {
             assert!(!site.shell(1, "ibmcast reload").success());
         })
         .by_hand(|site| site.reload("mode = \"off\"")),
-        Trial::new("section-without-interface", doctor, |site| {
+        Trial::new("section-without-interface", status, |site| {
             site.start_agent("[interface.ib0]\nmode = \"off\"")
         })
         .by_hand(|site| site.reload("[interface.ib1]\nmode = \"off\"")),
-        Trial::new("pin-without-interface", doctor, |site| {
+        Trial::new("pin-without-interface", status, |site| {
             site.start_agent(&pin("ib0", GROUP, "full"))
         })
         .by_hand(|site| site.reload(&pin("ib1", GROUP, "full")))

@@ -2,20 +2,21 @@
 
 use std::collections::HashSet;
 
+use super::Settings;
 use super::precedence::Target;
 use super::scope::Scope;
-use super::{Origin, Settings};
-use crate::Cause;
+use crate::{Cause, RuntimePin};
 
 /// Of the sections, and of the pins. A file for another kind of node can have thousands.
 const MOST_LISTED: usize = 10;
 
 impl Settings {
-    /// What matches none of these `interfaces`, each a name and its bond's. With none at all the
-    /// adapter has yet to come, and nothing can be said.
+    /// What matches none of these `interfaces`, each a name and its bond's, here and among the pins
+    /// that were `added`. With no interface the adapter has yet to come, and nothing can be said.
     pub fn unmatched<'a>(
         &self,
         interfaces: impl Iterator<Item = (&'a str, Option<&'a str>)>,
+        added: &[RuntimePin],
     ) -> Vec<Cause> {
         let targets: Vec<_> =
             interfaces.map(|(name, bond)| Target::interface(name, bond)).collect();
@@ -24,24 +25,26 @@ impl Settings {
         }
         let values = self.assignments.iter().map(|value| (&value.scope, &value.origin));
         let rules = self.rules.iter().map(|rule| (&rule.scope, &rule.origin));
-        let pins = self.pins.iter().map(|pin| (&pin.scope, &pin.origin));
-        let sections = outside(&targets, values.chain(rules))
-            .map(|(name, at)| Cause::SectionUnmatched(name, at));
+        let sections = outside(&targets, values.chain(rules));
+        let added: Vec<_> = added.iter().map(|pin| Scope::Name(pin.interface.clone())).collect();
+        let written = self.pins.iter().map(|pin| (&pin.scope, Some(&pin.origin)));
+        let pins = outside(&targets, written.chain(added.iter().map(|scope| (scope, None))));
         sections
-            .chain(outside(&targets, pins).map(|(name, at)| Cause::PinUnmatched(name, Some(at))))
+            .map(|(name, origin)| Cause::SectionUnmatched(name, origin.clone()))
+            .chain(pins.map(|(name, origin)| Cause::PinUnmatched(name, origin.cloned())))
             .collect()
     }
 }
 
-fn outside<'a>(
+fn outside<'a, T>(
     targets: &[Target],
-    places: impl Iterator<Item = (&'a Scope, &'a Origin)>,
-) -> impl Iterator<Item = (String, Origin)> {
+    places: impl Iterator<Item = (&'a Scope, T)>,
+) -> impl Iterator<Item = (String, T)> {
     let mut seen = HashSet::new();
     places
         .filter(move |(scope, _)| {
             seen.insert(*scope) && !targets.iter().any(|target| target.is_within(scope))
         })
-        .map(|(scope, origin)| (scope.to_string(), origin.clone()))
+        .map(|(scope, origin)| (scope.to_string(), origin))
         .take(MOST_LISTED)
 }

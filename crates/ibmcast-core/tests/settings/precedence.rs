@@ -1,6 +1,6 @@
 use ibmcast_core::settings::{InterfaceSettings, Mode, Settings};
 
-use crate::{ib0, parse, try_parse};
+use crate::{ib0, parse, pin, rule, try_parse};
 
 fn cap(settings: &Settings, name: &str, bond: Option<&str>) -> u32 {
     settings.for_interface(name, bond).max_created_groups
@@ -78,4 +78,20 @@ fn an_attribute_gets_a_note_unless_something_can_be_created_with_it() {
     ] {
         assert_eq!(notes(text), [""; 0], "{text}");
     }
+}
+
+#[test]
+fn what_matches_no_interface_is_named_with_its_line() {
+    let text = "[interface.bond0]\nsl = 1\n[interface.'ib*']\nsl = 2\n[interface.ib0]\nsl = 3\nmode = 'off'\n";
+    let settings =
+        parse(&[text, &(rule("239.1.1.1", "ib7", "drop") + &pin("239.1.1.2", "opa*", ""))]);
+    let unmatched = settings.unmatched([("ib1", Some("bond0"))].into_iter(), &[]);
+    let texts: Vec<_> = unmatched.iter().map(|cause| cause.explain(None).text).collect();
+    assert_eq!(texts.len(), 3, "{texts:?}");
+    for (text, place) in
+        texts.iter().zip(["1.toml:6 sets for ib0", "2.toml:1 sets for ib7", "pin at 2.toml:5"])
+    {
+        assert!(text.contains(place), "{text}");
+    }
+    assert_eq!(settings.unmatched([].into_iter(), &[]), []);
 }

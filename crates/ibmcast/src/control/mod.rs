@@ -2,6 +2,7 @@
 
 mod client;
 mod listener;
+mod problems;
 mod server;
 mod snapshot;
 

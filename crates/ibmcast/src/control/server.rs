@@ -7,12 +7,13 @@ use std::time::{Duration, Instant};
 
 use ibmcast_core::settings::Settings;
 use ibmcast_core::status::Sender;
-use ibmcast_core::{Cause, PinSelector, RuntimePin, Uid};
+use ibmcast_core::{PinSelector, RuntimePin, Uid};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, BufWriter};
 use tokio::net::UnixStream;
 use tokio::sync::{broadcast, mpsc, oneshot};
 use tokio::time::timeout;
 
+use super::problems::settings_problems;
 use super::{Request, Response, Snapshot};
 use crate::daemon::SettingsSource;
 use crate::examination::Examiner;
@@ -103,9 +104,10 @@ impl Connection {
             }
         };
         let mut head = snapshot.head.clone();
-        let failure =
-            server.source.failure().map(|reason| Cause::ReloadFailed(for_root.then_some(reason)));
-        head.problems.extend(failure.map(|failure| failure.explain(None)));
+        let Response::Pins(pins) = server.call(Call::ListPins).await? else {
+            return Err(io::ErrorKind::InvalidData.into());
+        };
+        head.problems = settings_problems(&server.source, &head, &pins, for_root);
         self.send(&Response::Status(head)).await?;
         for groups in snapshot.groups.chunks(LINES_AT_A_TIME) {
             for (position, mut group) in groups.iter().cloned() {

@@ -27,8 +27,8 @@ pub(crate) use service::visit_daemon;
 pub(crate) fn examine(settings: &Settings, scope: Scope<'_>) -> anyhow::Result<Examination> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let links = runtime.block_on(async { Netlink::connect()?.ipoib_links().await })?;
-    let unmatched =
-        settings.unmatched(links.iter().map(|link| (link.name.as_str(), link.bond.as_deref())));
+    let unmatched = settings
+        .unmatched(links.iter().map(|link| (link.name.as_str(), link.bond.as_deref())), &[]);
     let lists = GroupLists::read();
     let mut by_port: BTreeMap<Gid, Vec<ExaminedInterface>> = BTreeMap::new();
     for link in links {
