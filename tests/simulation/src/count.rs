@@ -4,10 +4,12 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use ibmcast_core::{HoldError, InterfaceEvent};
+use ibmcast_core::{HoldError, IfIndex, InterfaceEvent};
 use ibmcast_proto::{Mgid, Mlid};
 
+use crate::daemon::Input;
 use crate::sm::SENDONLY;
+use crate::step::AUDIT;
 use crate::world::{LOCAL, World};
 
 const WORKQUEUE: Duration = Duration::from_micros(30);
@@ -18,8 +20,8 @@ const SENDS_OF_A_LEAVE: u32 = 4 * SENDS;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Owner {
-    Driver,
-    Daemon,
+    Driver(IfIndex),
+    Daemon(IfIndex),
 }
 
 #[derive(Debug, Default)]
@@ -34,8 +36,8 @@ pub(crate) struct Counted {
 }
 
 impl Counted {
-    pub(crate) fn is_held_with(&self, owner: Owner, bits: u8) -> bool {
-        self.members.contains(&(owner, bits))
+    pub(crate) fn owners(&self, bits: u8) -> impl Iterator<Item = Owner> {
+        self.members.iter().filter(move |member| member.1 == bits).map(|member| member.0)
     }
 }
 
@@ -105,16 +107,17 @@ impl World {
         }
         self.exchange(
             move |world| match member {
-                Some(_) => Some(world.sa_set(mgid, bits, None).map_err(|_| HoldError::Refused)),
+                Some(_) => Some(world.sa_set(mgid, bits).map_err(|_| HoldError::Refused)),
                 None => {
                     let leaks = world.sm.leaks;
                     world.sm.delete(LOCAL, mgid, bits);
                     // The driver does this to itself too, when a flow runs while its receiver leaves.
-                    let ours = world
-                        .count
-                        .get(&mgid)
-                        .is_some_and(|group| group.members == [(Owner::Daemon, SENDONLY)]);
-                    world.ledger.leaks += usize::from(ours && world.sm.leaks > leaks);
+                    let members = world.count.get(&mgid).map(|group| &group.members[..]);
+                    let ours = matches!(members, Some([(Owner::Daemon(_), SENDONLY)]));
+                    if world.sm.leaks > leaks {
+                        world.ledger.leaks += usize::from(ours);
+                        world.ledger.note_trouble(Some(mgid), world.now, AUDIT);
+                    }
                     None
                 }
             },
@@ -148,8 +151,11 @@ impl World {
 
     fn count_done(&mut self, owner: Owner, mgid: Mgid, outcome: Result<Mlid, HoldError>) {
         match owner {
-            Owner::Driver => self.driver_joined(mgid, outcome.ok()),
-            Owner::Daemon => self.tell_of_hold(mgid, InterfaceEvent::Hold(mgid, outcome)),
+            Owner::Driver(index) => self.driver_joined(index, mgid, outcome.ok()),
+            Owner::Daemon(index) => {
+                let token = self.daemon.as_ref().expect("a daemon").holds[&index][&mgid];
+                self.post(Input::Hold(index, mgid, token, InterfaceEvent::Hold(mgid, outcome)));
+            }
         }
     }
 }

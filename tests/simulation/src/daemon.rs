@@ -1,155 +1,237 @@
-//! The daemon's edge: it carries events to the real core and performs its actions on the models.
+//! The daemon's edge: it carries events to the real core, in batches as the real edge does.
 
-use std::time::Duration;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::time::{Duration, Instant};
 
-use ibmcast_core::{Action, Agent, Event, InterfaceAction, InterfaceEvent, Saved};
+use ibmcast_core::{Agent, Event, GateMode, IfIndex, InterfaceEvent, Link};
+use ibmcast_net::Note;
 use ibmcast_proto::Mgid;
 
 use crate::count::Owner;
-use crate::gate::Gate;
-use crate::node::{INDEX, link_event, port_event};
+use crate::gate::NativeGate;
+use crate::node::port_event;
 use crate::world::World;
 
-const WAKE_UP: Duration = Duration::from_micros(100);
+pub(crate) const WAKE_UP: Duration = Duration::from_micros(100);
+const BATCH: usize = 64;
+/// What reading one packet from the tap takes.
+const READ: Duration = Duration::from_micros(3);
+
+/// Something that waits to be read.
+#[derive(Debug)]
+pub(crate) enum Input {
+    Event(Event),
+    /// The outcome of the hold with this token. One that has been let go meanwhile is never read.
+    Hold(IfIndex, Mgid, u64, InterfaceEvent),
+    /// The kernel has voided the holds of an interface.
+    Unbound(IfIndex),
+    /// Netlink's word that an interface has changed.
+    Links,
+    /// The probe's word that a list of receivers has.
+    Receivers,
+}
+
+pub(crate) struct Daemon {
+    pub(crate) agent: Agent,
+    pub(crate) gate: NativeGate,
+    pub(crate) gate_modes: BTreeMap<IfIndex, GateMode>,
+    /// The holds of each bound interface, with their tokens.
+    pub(crate) holds: BTreeMap<IfIndex, BTreeMap<Mgid, u64>>,
+    pub(crate) epoch: u64,
+    pub(crate) inbox: VecDeque<Input>,
+    pub(crate) tap: VecDeque<Note>,
+    /// It gets no processor before then.
+    pub(crate) busy_until: Instant,
+    links: BTreeMap<IfIndex, Link>,
+}
+
+impl Daemon {
+    fn has_input(&self) -> bool {
+        !self.inbox.is_empty() || !self.tap.is_empty()
+    }
+
+    pub(crate) fn next_turn(&self) -> Option<Instant> {
+        let due = if self.has_input() { Some(self.busy_until) } else { self.agent.poll_timeout() };
+        due.map(|due| due.max(self.busy_until))
+    }
+}
 
 impl World {
     pub(crate) fn start_daemon(&mut self) {
-        self.agent = Some(Agent::new(
-            self.settings.clone(),
-            Saved::default(),
-            self.random.u64(..),
-            self.instant(),
-        ));
+        let (now, seed) = (self.instant(), self.random.u64(..));
+        self.serial += 1;
+        self.daemon = Some(Daemon {
+            agent: Agent::new(self.settings.clone(), self.saved.clone(), seed, now),
+            gate: NativeGate::load(now),
+            gate_modes: BTreeMap::new(),
+            holds: BTreeMap::new(),
+            epoch: self.serial,
+            inbox: VecDeque::new(),
+            tap: VecDeque::new(),
+            busy_until: now,
+            links: BTreeMap::new(),
+        });
         self.ledger.note_start();
-        self.tell_of_port(false);
-        self.tell_of_link();
-        self.tell(Event::Interface(INDEX, InterfaceEvent::Receivers(self.receivers.clone())));
-    }
-
-    pub(crate) fn kill_daemon(&mut self) {
-        self.agent = None;
-        self.daemon_epoch += 1;
-        self.gate = Gate::new();
-        self.ledger.note_kill();
-        self.unbind();
-        self.listed.clear();
-        self.driver_follow_list();
-    }
-
-    pub(crate) fn tell_of_port(&mut self, reset: bool) {
-        self.tell(port_event(reset));
-    }
-
-    pub(crate) fn tell_of_link(&mut self) {
-        self.tell(link_event(self.up, self.carrier));
-    }
-
-    /// Tells the daemon once it has woken up, unless it has died by then.
-    pub(crate) fn tell_later(&mut self, event: InterfaceEvent) {
-        let daemon = self.daemon_epoch;
-        self.after(WAKE_UP, move |world| {
-            if world.daemon_epoch == daemon {
-                world.tell(Event::Interface(INDEX, event));
-            }
-        });
-    }
-
-    /// The event of a hold that has been let go meanwhile is never read.
-    pub(crate) fn tell_of_hold(&mut self, mgid: Mgid, event: InterfaceEvent) {
-        let token = self.holds.get(&mgid).copied();
-        self.after(WAKE_UP, move |world| {
-            if token.is_some() && world.holds.get(&mgid).copied() == token {
-                if matches!(event, InterfaceEvent::Hold(_, Err(_))) {
-                    world.holds.remove(&mgid);
-                }
-                world.tell(Event::Interface(INDEX, event));
-            }
-        });
-    }
-
-    pub(crate) fn tell(&mut self, event: Event) {
-        self.handle(event);
+        self.resynchronise();
         self.perform_actions();
     }
 
-    fn handle(&mut self, event: Event) {
-        let now = self.instant();
-        if let Some(agent) = &mut self.agent {
-            agent.handle_event(event, now);
+    pub(crate) fn kill_daemon(&mut self) {
+        for index in self.indexes() {
+            self.unbind(index);
+            self.netdev(index).listed.clear();
+            self.driver_follow_list(index);
+        }
+        self.daemon = None;
+    }
+
+    /// The daemon, about to be given something to read.
+    pub(crate) fn woken_daemon(&mut self) -> Option<&mut Daemon> {
+        let soon = self.instant() + WAKE_UP;
+        let daemon = self.daemon.as_mut()?;
+        if !daemon.has_input() {
+            daemon.busy_until = daemon.busy_until.max(soon);
+        }
+        Some(daemon)
+    }
+
+    pub(crate) fn post(&mut self, input: Input) {
+        if let Some(daemon) = self.woken_daemon() {
+            daemon.inbox.push_back(input);
         }
     }
 
-    pub(crate) fn perform_actions(&mut self) {
-        while let Some(action) = self.agent.as_mut().and_then(Agent::poll_action) {
-            if self.verbose {
-                println!("    {:?}: {action:?}", self.now);
+    pub(crate) fn post_about(&mut self, index: IfIndex, event: InterfaceEvent) {
+        self.post(Input::Event(Event::Interface(index, event)));
+    }
+
+    /// One turn of the event loop: one input or batch, then the timers, and only then the actions.
+    pub(crate) fn daemon_turn(&mut self) {
+        let (now, tap_first) = (self.instant(), self.random.bool());
+        let daemon = self.daemon.as_mut().expect("a daemon");
+        if !daemon.tap.is_empty() && (tap_first || daemon.inbox.is_empty()) {
+            let notes: Vec<_> = daemon.tap.drain(..BATCH.min(daemon.tap.len())).collect();
+            daemon.gate.maps.note_progress(daemon.tap.is_empty()).expect("the maps");
+            daemon.busy_until = now + READ * notes.len() as u32;
+            notes.into_iter().for_each(|note| self.read_note(note));
+        } else if let Some(input) = daemon.inbox.pop_front() {
+            self.read_input(input);
+        } else {
+            self.ledger.wake_ups += 1;
+        }
+        self.daemon.as_mut().expect("a daemon").agent.handle_timeout(now);
+        self.perform_actions();
+        if self
+            .daemon
+            .as_ref()
+            .is_some_and(|daemon| daemon.agent.has_stopped() && daemon.tap.is_empty())
+        {
+            self.kill_daemon();
+        }
+    }
+
+    fn read_note(&mut self, note: Note) {
+        match note {
+            Note::Diverted(index, destination, packet) => {
+                self.tell_about(index, InterfaceEvent::Diverted(destination, packet));
             }
-            self.check_action(&action);
-            match action {
-                Action::Ask(_, request) => self.ask(request),
-                Action::Interface(_, action) => self.perform(action),
-                Action::Report(notice) => self.ledger.notices.push(notice),
-                Action::Resynchronise | Action::Save => {}
+            Note::Observed(index, destination, packet) => {
+                self.tell_about(index, InterfaceEvent::Observed(destination, packet.sender));
+            }
+            Note::Report(..) | Note::Stalled | Note::Stray => {}
+        }
+    }
+
+    fn read_input(&mut self, input: Input) {
+        let daemon = self.daemon.as_mut().expect("a daemon");
+        match input {
+            Input::Event(Event::Port { .. }) if daemon.links.is_empty() => {}
+            Input::Event(event) => self.tell(event),
+            Input::Hold(index, mgid, token, event) => {
+                let holds = daemon.holds.get_mut(&index);
+                if let Some(holds) = holds.filter(|holds| holds.get(&mgid) == Some(&token)) {
+                    if matches!(event, InterfaceEvent::Hold(_, Err(_))) {
+                        holds.remove(&mgid);
+                    }
+                    self.tell_about(index, event);
+                }
+            }
+            Input::Unbound(index) => {
+                if daemon.holds.contains_key(&index) {
+                    self.unbind(index);
+                    self.tell_about(index, InterfaceEvent::HoldsVoided);
+                }
+            }
+            Input::Links => self.resynchronise(),
+            Input::Receivers => self.read_receivers(),
+        }
+    }
+
+    /// Tells the core how the interfaces differ from what it has been told.
+    fn resynchronise(&mut self) {
+        let links = self.netdevs.iter().map(|(index, netdev)| (*index, netdev.link.clone()));
+        let links: BTreeMap<_, _> = links.collect();
+        let daemon = self.daemon.as_mut().expect("a daemon");
+        let known = std::mem::replace(&mut daemon.links, links.clone());
+        for index in known.keys().filter(|index| !links.contains_key(index)) {
+            self.tell(Event::LinkRemoved(*index));
+            self.perform_actions();
+        }
+        match (known.is_empty(), links.is_empty()) {
+            (true, false) => self.tell(port_event(self.port_active, false)),
+            (false, true) => self.tell(Event::PortRemoved(crate::node::port())),
+            _ => {}
+        }
+        for link in links.into_values().filter(|link| known.get(&link.index) != Some(link)) {
+            self.tell(Event::Link(link));
+            self.perform_actions();
+        }
+        self.read_receivers();
+        self.sweep_gate();
+    }
+
+    fn read_receivers(&mut self) {
+        let lists = self.netdevs.iter().map(|(index, netdev)| (*index, netdev.receivers.clone()));
+        for (index, receivers) in lists.collect::<Vec<(_, BTreeSet<_>)>>() {
+            self.tell_about(index, InterfaceEvent::Receivers(receivers));
+        }
+    }
+
+    /// Removes what the gate counts for flows whose packets never reached the core.
+    fn sweep_gate(&mut self) {
+        let unread = self.instant() - Duration::from_secs(5);
+        let Daemon { agent, gate, .. } = self.daemon.as_mut().expect("a daemon");
+        for (index, flow) in gate.maps.destinations() {
+            if !agent.tracks(index, flow) && gate.maps.read(index, flow).last_packet < Some(unread)
+            {
+                gate.maps.forget(index, flow).expect("the maps");
             }
         }
     }
 
-    fn perform(&mut self, action: InterfaceAction) {
-        match action {
-            InterfaceAction::SetGateMode(mode) => self.gate.mode = mode,
-            InterfaceAction::SetGate(destination, Some(rule)) => {
-                self.gate.rules.insert(destination, rule);
-            }
-            InterfaceAction::SetGate(destination, None) => {
-                self.gate.rules.remove(&destination);
-            }
-            InterfaceAction::ForgetGate(destination) => self.gate.forget(destination),
-            InterfaceAction::ReadGate(destination) => {
-                self.handle(Event::Interface(
-                    INDEX,
-                    InterfaceEvent::GateRead(destination, self.gate.read(destination)),
-                ));
-            }
-            // This daemon keeps up, so its gate never has to go by what was vouched for.
-            InterfaceAction::Vouch(..) => {}
-            InterfaceAction::Replay { destination, mgid, packet, lead } => {
-                let number = usize::from_ne_bytes(
-                    *packet.bytes.first_chunk().expect("a packet starts with its number"),
+    pub(crate) fn tell_about(&mut self, index: IfIndex, event: InterfaceEvent) {
+        self.tell(Event::Interface(index, event));
+    }
+
+    fn tell(&mut self, event: Event) {
+        match &event {
+            _ if !self.verbose => {}
+            Event::Interface(index, InterfaceEvent::Diverted(to, packet)) => {
+                println!(
+                    "  {:?}: {index} diverts {:?} to {}",
+                    self.now, packet.sequence, to.address
                 );
-                self.driver_send(mgid, (number, lead.then_some(destination)));
             }
-            InterfaceAction::BindHolds => {
-                self.unbind();
-                self.bound = self.has_broadcast();
-                let outcome =
-                    self.bound.then_some(()).ok_or_else(|| "the driver has not joined".to_owned());
-                self.handle(Event::Interface(INDEX, InterfaceEvent::HoldsBound(outcome)));
-            }
-            InterfaceAction::UnbindHolds => self.unbind(),
-            InterfaceAction::Hold(mgid, state) => {
-                self.serial += 1;
-                self.holds.insert(mgid, self.serial);
-                self.count_join(Owner::Daemon, mgid, state.bits());
-            }
-            InterfaceAction::Release(mgid) => {
-                self.holds.remove(&mgid);
-                self.count_leave(Owner::Daemon, mgid);
-            }
-            InterfaceAction::List(mgid) => {
-                self.listed.insert(mgid);
-                self.after(WAKE_UP, World::driver_follow_list);
-            }
-            InterfaceAction::Unlist(mgid) => {
-                self.listed.remove(&mgid);
-                self.after(WAKE_UP, World::driver_follow_list);
-            }
+            event => println!("  {:?}: {event:?}", self.now),
         }
+        let now = self.instant();
+        self.daemon.as_mut().expect("a daemon").agent.handle_event(event, now);
     }
 
-    fn unbind(&mut self) {
-        self.bound = false;
-        for mgid in std::mem::take(&mut self.holds).into_keys() {
-            self.count_leave(Owner::Daemon, mgid);
+    pub(crate) fn unbind(&mut self, index: IfIndex) {
+        let holds = self.daemon.as_mut().and_then(|daemon| daemon.holds.remove(&index));
+        for mgid in holds.into_iter().flat_map(BTreeMap::into_keys) {
+            self.count_leave(Owner::Daemon(index), mgid);
         }
     }
 }

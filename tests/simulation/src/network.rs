@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use ibmcast_core::Event;
-use ibmcast_proto::{GroupAttributes, GroupRecord, Lid, Mgid, Mlid, Reply, Request, SaStatus};
+use ibmcast_proto::{Mgid, Mlid, Reply, Request, SaStatus};
 
+use crate::daemon::Input;
 use crate::node::port;
 use crate::world::{LOCAL, World};
 
@@ -19,10 +20,10 @@ pub(crate) struct Conditions {
     /// Of requests, and again of answers.
     pub(crate) loss_percent: u8,
     pub(crate) ignores_tables: bool,
-}
-
-fn record(mgid: Mgid, mlid: Mlid) -> GroupRecord {
-    GroupRecord { mgid, mlid, pkey: mgid.pkey(), attributes: GroupAttributes::IPOIB_DEFAULT }
+    /// Of replayed packets, which the device has no room for.
+    pub(crate) congestion_percent: u8,
+    /// No gate can be attached before then.
+    pub(crate) gateless_until: Duration,
 }
 
 impl World {
@@ -38,7 +39,7 @@ impl World {
     ) {
         let epoch = self.sm_epoch;
         self.after(WIRE, move |world| {
-            if world.is_lost() || world.sm_epoch != epoch {
+            if world.is_lost() || world.sm_epoch != epoch || !world.port_active {
                 return;
             }
             let answer = serve(world);
@@ -55,16 +56,19 @@ impl World {
         });
     }
 
-    pub(crate) fn sa_set(
-        &mut self,
-        mgid: Mgid,
-        bits: u8,
-        wanted: Option<Mlid>,
-    ) -> Result<(Mlid, u8), SaStatus> {
+    fn before_join(&mut self, mgid: Mgid) {
+        if self.sm.mlid(mgid).is_none() {
+            self.note_creation(mgid);
+        }
         if self.sm.join_state(LOCAL, mgid) == 0 {
             self.programmed_at.insert(mgid, self.now + SWITCH_PROGRAMMING);
         }
-        self.sm.set(LOCAL, mgid, bits, wanted)
+    }
+
+    /// The SA serves one of the kernel's joins.
+    pub(crate) fn sa_set(&mut self, mgid: Mgid, bits: u8) -> Result<(Mlid, u8), SaStatus> {
+        self.before_join(mgid);
+        self.sm.set(LOCAL, mgid, bits, None).inspect_err(|_| self.ledger.refusals = true)
     }
 
     /// Sends one of the daemon's own requests.
@@ -72,45 +76,22 @@ impl World {
         if request == Request::Memberships && self.conditions.ignores_tables {
             return;
         }
-        let daemon = self.daemon_epoch;
+        let epoch = |world: &World| world.daemon.as_ref().map(|daemon| daemon.epoch);
+        let asker = epoch(self);
         self.exchange(
             move |world| world.serve(request),
             move |world, reply| {
-                if world.daemon_epoch == daemon {
-                    world.tell(Event::Reply(port(), request, reply));
+                if epoch(world) == asker {
+                    world.post(Input::Event(Event::Reply(port(), request, reply)));
                 }
             },
         );
     }
 
     fn serve(&mut self, request: Request) -> Reply {
-        let found = |mgid, mlid: Option<Mlid>| {
-            mlid.map_or(Reply::Refused(SaStatus::NO_RECORDS), |mlid| {
-                Reply::Group(record(mgid, mlid))
-            })
-        };
-        match request {
-            Request::Group(mgid) => found(mgid, self.sm.mlid(mgid)),
-            Request::Membership(mgid) => {
-                found(mgid, self.sm.mlid(mgid).filter(|_| self.sm.join_state(LOCAL, mgid) != 0))
-            }
-            Request::Memberships => Reply::Groups(
-                self.sm.memberships(LOCAL).map(|(mgid, mlid)| record(mgid, mlid)).collect(),
-            ),
-            Request::Join { mgid, state, mlid, .. } => {
-                match self.sa_set(mgid, state.bits(), mlid) {
-                    Ok((mlid, _)) => Reply::Group(record(mgid, mlid)),
-                    Err(status) => Reply::Refused(status),
-                }
-            }
-            Request::Leave { mgid, state } if self.sm.delete(LOCAL, mgid, state.bits()) => {
-                Reply::Left
-            }
-            Request::Leave { .. } => Reply::Refused(SaStatus::INVALID),
-            Request::Groups => unreachable!("only `doctor` asks this"),
-            Request::Capabilities => Reply::Capabilities { send_only_full_member: true },
-            Request::LinkFrom(_) => Reply::Link { to: Lid(2) },
-            Request::Switch(_) => Reply::Switch { multicast_capacity: self.capacity },
+        if let Request::Join { mgid, .. } = request {
+            self.before_join(mgid);
         }
+        self.sm.answer(LOCAL, request)
     }
 }

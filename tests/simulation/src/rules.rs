@@ -1,230 +1,180 @@
-//! The five rules, and convergence.
+//! The five rules and the policy, judged at every packet and every action.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use ibmcast_core::settings::{InterfaceSettings, Mode, Policy};
-use ibmcast_core::{Action, GateMode, GateRule, InterfaceAction, Notice};
+use ibmcast_core::settings::{InterfaceSettings, Join, Mode, Policy};
+use ibmcast_core::{Action, Cause, GateMode, GateRule, IfIndex, InterfaceAction, Uid};
 use ibmcast_proto::{GroupAttributes, Mgid, Request};
 
 use crate::count::Owner;
-use crate::gate::Fate;
-use crate::node::{address, broadcast, mgid};
-use crate::sm::{FULL, SENDONLY};
-use crate::world::{LOCAL, World};
+use crate::daemon::Input;
+use crate::gate::frame::number_of;
+use crate::ledger::{Due, Sent};
+use crate::node::{destination, mgid_on};
+use crate::sender::{SPRAYER, Sender};
+use crate::world::World;
 
-/// A packet that has not arrived by then is lost.
-const DELIVERY: Duration = Duration::from_secs(5);
 /// A flow with no longer pause than this is running.
 const RUNNING: Duration = Duration::from_secs(20);
-
-#[derive(Debug)]
-struct Sent {
-    group: u32,
-    at: Duration,
-    owed: bool,
-    delivered: bool,
-}
-
-/// What has been sent, delivered, asked and reported.
-#[derive(Debug, Default)]
-pub struct Ledger {
-    /// What the core has reported.
-    pub notices: Vec<Notice>,
-    /// Joins, leaves and questions of the daemon's.
-    pub requests: usize,
-    /// Times that a timer woke the daemon.
-    pub wake_ups: usize,
-    /// Packets that a receiver was owed, and got.
-    pub proven: usize,
-    /// MLIDs that OpenSM leaked because of the daemon's sendonly hold.
-    pub(crate) leaks: usize,
-    sent: Vec<Sent>,
-    checked: usize,
-    latest_delivered: BTreeMap<u32, usize>,
-    /// When each group's gate last passed a packet by its rule.
-    last_passed: BTreeMap<u32, Duration>,
-    /// Times in which the kernel alone would lose packets too: of one group, or of all.
-    troubles: Vec<(Option<u32>, Duration, Duration)>,
-    /// Groups for which the kernel gave up waiting, and may have left a record.
-    unanswered: BTreeSet<Mgid>,
-    /// When the rate limit would allow a whole burst again.
-    paid_until: Duration,
-}
-
-impl Ledger {
-    /// Packets that have reached the remote receiver.
-    pub fn delivered(&self) -> usize {
-        self.sent.iter().filter(|packet| packet.delivered).count()
-    }
-
-    pub(crate) fn note_trouble(&mut self, group: Option<u32>, from: Duration, to: Duration) {
-        self.troubles.push((group, from, to));
-    }
-
-    fn is_calm(&self, group: u32, at: Duration) -> bool {
-        let touches = |&(only, from, to): &(Option<u32>, Duration, Duration)| {
-            only.is_none_or(|only| only == group) && from <= at + DELIVERY && at <= to
-        };
-        !self.troubles.iter().any(touches)
-    }
-
-    pub(crate) fn note_start(&mut self) {
-        self.paid_until = Duration::ZERO;
-    }
-
-    pub(crate) fn note_kill(&mut self) {
-        self.last_passed.clear();
-    }
-
-    pub(crate) fn note_unanswered(&mut self, mgid: Mgid) {
-        self.unanswered.insert(mgid);
-    }
-
-    /// The group has another MLID than the kernel uses, which nothing can repair.
-    pub(crate) fn excuse(&mut self, number: usize) {
-        self.sent[number].owed = false;
-    }
-
-    pub(crate) fn note_delivered(&mut self, number: usize) {
-        let Sent { group, at, owed, delivered } = self.sent[number];
-        assert!(!delivered, "rule 1: a packet to group {group} sent at {at:?} came twice");
-        self.sent[number].delivered = true;
-        let overtaken =
-            self.latest_delivered.insert(group, number).is_some_and(|latest| latest > number);
-        assert!(
-            !(overtaken && owed && self.is_calm(group, at)),
-            "rule 1: a packet to group {group} sent at {at:?} was overtaken"
-        );
-    }
-
-    pub(crate) fn check_deliveries(&mut self, now: Duration) {
-        while let Some(packet) =
-            self.sent.get(self.checked).filter(|packet| packet.at + DELIVERY < now)
-        {
-            if packet.owed && self.is_calm(packet.group, packet.at) {
-                assert!(
-                    packet.delivered,
-                    "rule 1: a packet to group {} sent at {:?} was lost",
-                    packet.group, packet.at
-                );
-                self.proven += 1;
-            }
-            self.checked += 1;
-        }
-    }
-}
+/// A packet that may create its group keeps that right for as long as a hold may outlast it.
+const LICENCE: Duration = Duration::from_secs(400);
+/// No trouble keeps a packet with the daemon for longer.
+const LONGEST_WAIT: Duration = Duration::from_secs(25);
 
 impl World {
-    pub(crate) fn effective(&self) -> InterfaceSettings {
-        self.settings.for_interface("ib0", None)
+    /// The settings of an interface, if a daemon runs and they tell it to enforce.
+    fn enforced(&self, index: IfIndex) -> Option<&InterfaceSettings> {
+        self.resolved.get(&index).filter(|its| self.daemon.is_some() && its.mode == Mode::Enforce)
     }
 
-    pub(crate) fn note_sent(&mut self, group: u32, fate: Fate) -> usize {
-        let enforcing = self.gate.mode == GateMode::Enforcing;
-        let previous = self.ledger.last_passed.remove(&group);
-        if fate == Fate::Pass && enforcing {
-            self.ledger.last_passed.insert(group, self.now);
+    /// Every pin that is to be held.
+    pub(crate) fn pins(&self) -> Vec<(Mgid, Join)> {
+        let mut pins = Vec::new();
+        for link in self.netdevs.values().map(|netdev| &netdev.link) {
+            if let Some(settings) = self.enforced(link.index) {
+                let added = self.saved.pins.iter().filter(|pin| pin.interface == link.name);
+                let all = settings.pins.iter().map(|pin| (pin.group, pin.join));
+                let all = all.chain(added.map(|pin| (pin.group, pin.join)));
+                pins.extend(all.map(|(group, join)| (group.mgid(link.broadcast), join)));
+            }
         }
-        let running = previous.is_some_and(|previous| self.now < previous + RUNNING);
-        let diverted = matches!(fate, Fate::Divert { .. });
+        pins
+    }
+
+    pub(crate) fn is_received(&self, mgid: Mgid) -> bool {
+        self.netdevs.values().any(|netdev| netdev.receivers.contains(&mgid))
+    }
+
+    pub(crate) fn note_sent(&mut self, sender: &Sender) -> usize {
+        let (to, mgid) = (destination(sender.group), mgid_on(sender.index, sender.group));
+        let policy =
+            self.enforced(sender.index).map(|settings| match settings.rule_for(to.address) {
+                _ if to.control => Policy::JoinExisting,
+                Some(action) => action,
+                None if settings.create_sendonly_mcast_groups => Policy::Create,
+                None => Policy::JoinExisting,
+            });
+        if policy.is_none_or(|policy| policy == Policy::Create) {
+            self.ledger.last_licence.insert(mgid, self.now);
+        }
+        let due = match policy {
+            Some(Policy::Drop) => Due::Drop,
+            Some(_) if self.remote_receivers.contains(&mgid) => Due::Delivery,
+            Some(Policy::JoinExisting)
+                if self.sm.mlid(mgid).is_none() && !self.may_create(mgid) =>
+            {
+                Due::NoCreation
+            }
+            _ => Due::Nothing,
+        };
+        let (flow, at, may_overtake) = ((sender.index, to), self.now, sender.floods);
+        let (past_the_gate, delivered) = (false, false);
+        self.ledger.note_sent(Sent { flow, mgid, at, due, may_overtake, past_the_gate, delivered })
+    }
+
+    /// The gate has `passed` the packet just sent or not, and has `told` the daemon or not.
+    pub(crate) fn note_fate(&mut self, sender: &Sender, passed: bool, told: bool) {
+        let (flow, now) = ((sender.index, destination(sender.group)), self.now);
+        let previous = self.ledger.last_passed.remove(&flow);
+        let calm = || self.ledger.is_calm(Some(mgid_on(sender.index, sender.group)), now);
+        let running = previous.is_some_and(|previous| now < previous + RUNNING);
         assert!(
-            !(running && diverted && self.ledger.is_calm(group, self.now)),
-            "rule 5: the running flow to group {group} was diverted at {:?}",
-            self.now
+            !(running && told && !passed && calm()),
+            "rule 5: a running flow was diverted: {flow:?} at {now:?}"
         );
-        let dropped = self.effective().rule_for(address(group)) == Some(Policy::Drop);
-        let owed = enforcing && !dropped && self.remote_receivers.contains(&mgid(group));
-        self.ledger.sent.push(Sent { group, at: self.now, owed, delivered: false });
-        self.ledger.sent.len() - 1
+        if passed && self.gate_mode(sender.index) == GateMode::Enforcing && calm() {
+            self.ledger.last_passed.insert(flow, now);
+        }
+    }
+
+    fn may_create(&self, mgid: Mgid) -> bool {
+        let licensed =
+            self.ledger.last_licence.get(&mgid).is_some_and(|at| self.now < *at + LICENCE);
+        licensed || self.is_received(mgid) || self.pins().iter().any(|(pinned, _)| *pinned == mgid)
+    }
+
+    /// The SA is about to create this group for the node.
+    pub(crate) fn note_creation(&mut self, mgid: Mgid) {
+        if !self.may_create(mgid) {
+            self.ledger.note_wild_creation(mgid, self.now);
+        }
+    }
+
+    fn gate_mode(&self, index: IfIndex) -> GateMode {
+        let mode = self.daemon.as_ref().and_then(|daemon| daemon.gate_modes.get(&index));
+        mode.copied().unwrap_or(GateMode::Absent)
+    }
+
+    pub(crate) fn check_gate_modes(&self) {
+        if self.daemon.is_none() || !self.ledger.is_calm(None, self.now) {
+            return;
+        }
+        for index in self.netdevs.keys() {
+            let wanted = match self.resolved[index].mode {
+                Mode::Enforce => GateMode::Enforcing,
+                Mode::Observe => GateMode::Observing,
+                Mode::Off => GateMode::Absent,
+            };
+            assert!(self.gate_mode(*index) == wanted, "policy: the gate's mode is not {wanted:?}");
+        }
     }
 
     pub(crate) fn check_action(&mut self, action: &Action) {
+        let daemon = self.daemon.as_ref().expect("a daemon");
+        let holds = |index, mgid| daemon.holds.get(index).is_some_and(|all| all.contains_key(mgid));
+        let has_news = || {
+            let mut unread = daemon.inbox.iter();
+            unread.any(|input| matches!(input, Input::Links | Input::Unbound(_)))
+        };
         match action {
             Action::Ask(_, Request::Leave { mgid, .. }) => {
-                assert!(!mgid.is_ipoib(), "rule 2: {mgid} was left outside the kernel's count");
+                assert!(!mgid.is_ipoib(), "rule 2: left outside the kernel's count: {mgid}");
             }
             Action::Ask(_, Request::Join { mgid, state, attributes, .. }) if mgid.is_ipoib() => {
-                assert_eq!(
-                    *attributes,
-                    GroupAttributes::IPOIB_DEFAULT,
-                    "rule 3: {mgid} would be unjoinable"
-                );
-                let counted = self
-                    .count
-                    .get(mgid)
-                    .is_some_and(|group| group.is_held_with(Owner::Daemon, state.bits()));
-                assert!(
-                    counted || self.listed.contains(mgid),
-                    "rule 2: a bit of {mgid} was set that nobody counts"
-                );
+                let inherited = *attributes == GroupAttributes::IPOIB_DEFAULT;
+                assert!(inherited, "rule 3: a group would be unjoinable: {mgid}");
+                // Where it can hold nothing, the daemon has only the driver's own bit to go by.
+                let counts =
+                    |owner| matches!(owner, Owner::Daemon(_)) || self.is_hidden_by_holds(*mgid);
+                let count = self.count.get(mgid);
+                let counted = count.is_some_and(|group| group.owners(state.bits()).any(counts));
+                assert!(counted || has_news(), "rule 2: a bit was set that nobody counts: {mgid}");
             }
-            Action::Interface(_, InterfaceAction::Hold(mgid, _)) => {
-                assert!(
-                    self.bound,
-                    "rule 3: {mgid} was held before the driver had the broadcast group's values"
-                );
-                assert!(!self.holds.contains_key(mgid), "{mgid} was held twice");
+            Action::Interface(index, InterfaceAction::Hold(mgid, _)) => {
+                let bound = daemon.holds.contains_key(index) && self.has_broadcast(*index);
+                assert!(bound || has_news(), "rule 3: held without the broadcast group: {mgid}");
+                assert!(!holds(index, mgid), "held twice: {mgid}");
+                let hides = self.is_hidden_by_holds(*mgid) && self.ledger.is_calm(None, self.now);
+                assert!(!hides, "rule 1: a hold hides a group from `umcast`: {mgid}");
             }
             Action::Interface(
-                _,
-                InterfaceAction::SetGate(closed, Some(GateRule::Closed { .. })),
+                index,
+                InterfaceAction::SetGate(to, Some(GateRule::Closed { .. })),
             ) => {
-                return self
-                    .ledger
-                    .last_passed
-                    .retain(|group, _| address(*group) != closed.address);
+                self.ledger.last_passed.remove(&(*index, *to));
+                return;
+            }
+            Action::Interface(_, InterfaceAction::Replay { destination, packet, .. }) => {
+                let waited = self.now - self.ledger.sent_at(number_of(&packet.bytes));
+                let left_waiting = waited > LONGEST_WAIT && packet.sender != Uid(SPRAYER);
+                return assert!(!left_waiting, "rule 1: a flow was left waiting: {destination:?}");
+            }
+            Action::Report(notice) => {
+                let blames_sa = matches!(notice.cause, Cause::JoinRefused | Cause::CreationRefused);
+                return assert!(
+                    !blames_sa || self.ledger.refusals,
+                    "the SA refused nothing: {notice:?}"
+                );
             }
             Action::Ask(..) => {}
             // A leave for a receiver's sake is the one that the driver alone would send.
-            Action::Interface(_, InterfaceAction::Release(mgid))
-                if self.holds.contains_key(mgid) && !self.receivers.contains(mgid) => {}
+            Action::Interface(index, InterfaceAction::Release(mgid))
+                if holds(index, mgid) && !self.is_received(*mgid) => {}
             _ => return,
         }
         self.ledger.requests += 1;
         self.ledger.paid_until = self.ledger.paid_until.max(self.now) + Duration::from_millis(20);
         let ahead = self.ledger.paid_until - self.now;
-        assert!(
-            ahead <= Duration::from_millis(20) * 1000,
-            "rule 4: more than a burst of 1000 and 50 a second"
-        );
-    }
-
-    /// With no fault and no sender for long enough, the SA has the receivers and pins and no more.
-    pub fn check_convergence(&mut self) {
-        let settings = self.effective();
-        let mut expected: BTreeMap<Mgid, u8> = BTreeMap::new();
-        for pin in settings.pins.iter().filter(|_| settings.mode == Mode::Enforce) {
-            let bits = if pin.join == ibmcast_core::settings::Join::Full { FULL } else { SENDONLY };
-            expected.insert(pin.group.mgid(broadcast()), bits);
-        }
-        expected.extend(self.receivers.iter().chain([&broadcast()]).map(|mgid| (*mgid, FULL)));
-        let at_the_sa = self.sm.memberships(LOCAL).map(|(mgid, _)| mgid);
-        for mgid in at_the_sa.chain(expected.keys().copied()).filter(|mgid| mgid.is_ipoib()) {
-            let (wanted, actual) =
-                (expected.get(&mgid).copied().unwrap_or(0), self.sm.join_state(LOCAL, mgid));
-            let status = self.status();
-            let groups = || status.interfaces.iter().flat_map(|interface| &interface.groups);
-            let reported = groups().any(|group| {
-                group.mgid == mgid
-                    && group.why.as_ref().is_some_and(|why| why.code == "mlid-changed")
-            });
-            // A record whose answer the kernel gave up on is left by the kernel alone as well.
-            let excess_excused =
-                self.ledger.unanswered.contains(&mgid) && (actual != 0 || wanted == 0);
-            assert!(
-                actual == wanted || reported || excess_excused,
-                "convergence: {mgid} has JoinState {actual}, not {wanted}"
-            );
-        }
-        assert!(self.gate.is_empty(), "convergence: the gate still has {:?}", self.gate);
-        let before = self.ledger.wake_ups;
-        self.run_for(Duration::from_secs(600));
-        let audits = settings.audit_interval.map_or(0, |interval| 1200 / interval.as_secs());
-        let wake_ups = self.ledger.wake_ups - before;
-        assert!(
-            wake_ups as u64 <= 3 * audits + 30,
-            "rule 5: {wake_ups} wake-ups in ten idle minutes"
-        );
+        assert!(ahead <= Duration::from_secs(20), "rule 4: more than 1000 and then 50 a second");
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ibmcast_proto::{Mgid, Mlid, SaStatus};
+use ibmcast_proto::{GroupAttributes, GroupRecord, Lid, Mgid, Mlid, Reply, Request, SaStatus};
 
 /// The JoinState bit of a full member.
 pub const FULL: u8 = 1;
@@ -22,6 +22,9 @@ struct Group {
 pub struct Sm {
     groups: BTreeMap<Mgid, Group>,
     free: BTreeSet<Mlid>,
+    capacity: u16,
+    /// It knows SendOnlyFullMember.
+    pub has_sendonly: bool,
     /// Times that a sole member was dropped on its way from both bits to the sendonly one.
     pub leaks: usize,
 }
@@ -30,7 +33,12 @@ impl Sm {
     /// An SM with no groups and so many MLIDs.
     pub fn new(capacity: u16) -> Self {
         let free = (0..capacity).filter_map(|index| Mlid::new(0xc000 + index)).collect();
-        Self { groups: BTreeMap::new(), free, leaks: 0 }
+        Self { groups: BTreeMap::new(), free, capacity, has_sendonly: true, leaks: 0 }
+    }
+
+    /// The SM has started anew.
+    pub fn forget_all(&mut self) {
+        self.free.extend(std::mem::take(&mut self.groups).values().map(|group| group.mlid));
     }
 
     /// Joins, creating the group with the `wanted` MLID if that is free and else with the lowest.
@@ -42,6 +50,9 @@ impl Sm {
         bits: u8,
         wanted: Option<Mlid>,
     ) -> Result<(Mlid, u8), SaStatus> {
+        if bits & SENDONLY != 0 && !self.has_sendonly {
+            return Err(SaStatus::INVALID);
+        }
         if !self.groups.contains_key(&mgid) {
             let mlid =
                 wanted.and_then(|mlid| self.free.take(&mlid)).or_else(|| self.free.pop_first());
@@ -93,4 +104,40 @@ impl Sm {
         let groups = self.groups.iter().filter(move |(_, group)| group.members.contains_key(&port));
         groups.map(|(mgid, group)| (*mgid, group.mlid))
     }
+
+    /// Serves a request that came through umad.
+    pub fn answer(&mut self, port: usize, request: Request) -> Reply {
+        let found = |mgid, mlid: Option<Mlid>| {
+            mlid.map_or(Reply::Refused(SaStatus::NO_RECORDS), |mlid| {
+                Reply::Group(record(mgid, mlid))
+            })
+        };
+        match request {
+            Request::Group(mgid) => found(mgid, self.mlid(mgid)),
+            Request::Membership(mgid) => {
+                found(mgid, self.mlid(mgid).filter(|_| self.join_state(port, mgid) != 0))
+            }
+            Request::Memberships => Reply::Groups(
+                self.memberships(port).map(|(mgid, mlid)| record(mgid, mlid)).collect(),
+            ),
+            Request::Join { mgid, state, mlid, .. } => {
+                match self.set(port, mgid, state.bits(), mlid) {
+                    Ok((mlid, _)) => Reply::Group(record(mgid, mlid)),
+                    Err(status) => Reply::Refused(status),
+                }
+            }
+            Request::Leave { mgid, state } if self.delete(port, mgid, state.bits()) => Reply::Left,
+            Request::Leave { .. } => Reply::Refused(SaStatus::INVALID),
+            Request::Groups => unreachable!("only `doctor` asks this"),
+            Request::Capabilities => {
+                Reply::Capabilities { send_only_full_member: self.has_sendonly }
+            }
+            Request::LinkFrom(_) => Reply::Link { to: Lid(2) },
+            Request::Switch(_) => Reply::Switch { multicast_capacity: self.capacity },
+        }
+    }
+}
+
+fn record(mgid: Mgid, mlid: Mlid) -> GroupRecord {
+    GroupRecord { mgid, mlid, pkey: mgid.pkey(), attributes: GroupAttributes::IPOIB_DEFAULT }
 }

@@ -5,23 +5,42 @@
 
 use std::panic::catch_unwind;
 
-use ibmcast_simulation::run_seed;
+use ibmcast_simulation::{Proof, run_seed};
 
 fn number(variable: &str) -> Option<u64> {
     std::env::var(variable).ok().map(|text| text.parse().expect("a number"))
 }
 
-#[test]
-fn the_five_rules_hold_and_the_records_converge() {
-    let seeds = number("SEED").map_or(0..number("SEEDS").unwrap_or(3000), |seed| seed..seed + 1);
-    let show = seeds.end - seeds.start == 1;
-    let outcomes: Vec<_> =
-        seeds.map(|seed| (seed, catch_unwind(|| run_seed(seed, show)).ok())).collect();
+/// Even seeds have no faults, and odd ones do.
+fn run(parity: u64) {
+    if let Some(seed) = number("SEED") {
+        (seed % 2 == parity).then(|| run_seed(seed, true));
+        return;
+    }
+    let (mut proofs, mut failed) = (Vec::new(), Vec::new());
+    for seed in (parity..number("SEEDS").unwrap_or(3000)).step_by(2) {
+        match catch_unwind(|| run_seed(seed, false)) {
+            Ok(proof) => proofs.push(proof),
+            Err(_) => {
+                println!("seed {seed} failed");
+                failed.push(seed);
+            }
+        }
+    }
 
-    let failed: Vec<_> =
-        outcomes.iter().filter(|(_, proven)| proven.is_none()).map(|(seed, _)| seed).collect();
     assert!(failed.is_empty(), "{} seeds failed: {failed:?}", failed.len());
-    let proven: usize = outcomes.iter().filter_map(|(_, proven)| *proven).sum();
-    println!("{proven} packets were owed to a receiver, and arrived");
-    assert!(show || proven > 50 * outcomes.len(), "the scripts excuse nearly every packet");
+    let mean = |count: fn(&Proof) -> usize| proofs.iter().map(count).sum::<usize>() / proofs.len();
+    let means = [mean(|of| of.delivered), mean(|of| of.dropped), mean(|of| of.created_nothing)];
+    println!("packets judged in a seed: {means:?}");
+    assert!(means[0] > 50 && means[1] > 10 && means[2] > 10, "the scripts excuse nearly all");
+}
+
+#[test]
+fn the_rules_and_the_policy_hold_without_faults() {
+    run(0);
+}
+
+#[test]
+fn the_rules_and_the_policy_hold_between_faults() {
+    run(1);
 }

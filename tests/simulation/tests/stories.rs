@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ibmcast_core::Cause;
 use ibmcast_simulation::Step::*;
-use ibmcast_simulation::node::mgid;
+use ibmcast_simulation::node::{ALIAS, IPV6, TWIN, mgid};
 use ibmcast_simulation::{FULL, SENDONLY, Step, World};
 
 const JOIN_EXISTING: &str = "create_sendonly_mcast_groups = 0";
@@ -49,7 +49,7 @@ fn a_first_burst_costs_one_request_and_arrives_whole() {
         &mut world,
         [RemoteListen(1), SaDelay(Duration::from_millis(50)), secs(7), burst(1, 5000), secs(6)],
     );
-    assert_eq!((world.ledger.proven, world.ledger.requests), (5000, 1));
+    assert_eq!((world.ledger.proof.delivered, world.ledger.requests), (5000, 1));
 }
 
 #[test]
@@ -139,4 +139,76 @@ fn a_lost_group_is_created_again_with_the_mlid_that_the_kernel_uses() {
     play(&mut world, [Unlisten(1), secs(5), LoseRecord(2), secs(300)]);
     assert_eq!((world.join_state(2), world.sm.mlid(mgid(2))), (FULL, mlid));
     assert_eq!(times_reported(&world, &Cause::Repaired), 1);
+}
+
+/// Receivers elsewhere have filled the table to the reserve, and one of theirs has an MLID in it.
+fn node_on_a_crowded_fabric() -> World {
+    let mut world = node("mlid_reserve = \"99%\"");
+    for group in (100..130).chain([IPV6]) {
+        play(&mut world, [RemoteListen(group)]);
+    }
+    play(&mut world, [SaDelay(Duration::from_millis(10)), secs(10)]);
+    world
+}
+
+#[test]
+fn the_gate_enforces_again_after_a_mode_that_was_off_while_packets_waited() {
+    let mut world = node("");
+    let slow = SaDelay(Duration::from_millis(2300));
+    let (off, on) = (Settings("mode = \"off\"".into()), Settings(String::new()));
+    play(&mut world, [slow, burst(1, 100), millis(5), off, millis(2100), on, secs(10)]);
+    assert_eq!(world.status().waiting_for, [""; 0]);
+}
+
+#[test]
+fn a_second_destination_that_comes_while_its_group_is_given_back_loses_nothing() {
+    let mut world = node_on_a_crowded_fabric();
+    play(&mut world, [burst(IPV6, 10), millis(30), burst(ALIAS, 10), secs(6)]);
+    assert_eq!((world.ledger.delivered(), times_reported(&world, &Cause::JoinRefused)), (20, 0));
+}
+
+#[test]
+fn a_new_destination_joins_beside_one_that_has_reached_the_driver() {
+    let mut world = node_on_a_crowded_fabric();
+    play(&mut world, [burst(IPV6, 10), secs(120), RestartSm, secs(2)]);
+    play(&mut world, [burst(IPV6, 10), burst(ALIAS, 10), secs(1)]);
+    assert_eq!(world.ledger.delivered(), 30);
+}
+
+#[test]
+fn the_level_of_the_table_falls_when_a_spray_is_gone() {
+    let mut world = node("");
+    let level = |world: &World| world.status().interfaces[0].mlids_in_use;
+    play(&mut world, [Spray { first: 100, count: 1500 }, secs(30)]);
+    assert!(level(&world) > Some(470));
+    play(&mut world, [secs(600), burst(1, 1), secs(1)]);
+    assert_eq!(level(&world), Some(2));
+}
+
+#[test]
+fn a_pin_outside_ipoib_is_left_at_a_stop_and_when_the_mode_is_off() {
+    let pin = "[[pin]]\ninterface = \"ib0\"\ngroup = \"ff12:a01c:ffff::77\"";
+    let exists = |world: &World| world.sm.mlid("ff12:a01c:ffff::77".parse().unwrap()).is_some();
+    for end in [Terminate, Settings(format!("mode = \"off\"\n{pin}"))] {
+        let mut world = node(pin);
+        assert!(exists(&world));
+        play(&mut world, [end.clone(), secs(1)]);
+        assert!(!exists(&world), "{end:?}");
+    }
+}
+
+#[test]
+fn a_hold_gives_way_to_a_receiver_on_another_interface_with_the_same_pkey() {
+    let mut world = node("");
+    play(&mut world, [burst(1, 1), secs(100), On(TWIN), secs(1), Listen(1), secs(1)]);
+    play(&mut world, [Unlisten(1), secs(1)]);
+    assert_eq!((world.join_state(1), world.sm.leaks), (SENDONLY, 0));
+}
+
+#[test]
+fn a_blocking_sender_that_outruns_a_slow_sa_loses_nothing() {
+    let mut world = node("");
+    let slow = SaDelay(Duration::from_millis(500));
+    play(&mut world, [RemoteListen(1), slow, secs(7), Flood(1), secs(6)]);
+    assert_eq!(world.ledger.delivered(), 12_000);
 }

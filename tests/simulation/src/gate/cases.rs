@@ -1,0 +1,155 @@
+//! What the gate does, as a table. The lab plays it through the kernel's test runner, and the
+//! simulation's own tests through [`NativeGate`](super::NativeGate).
+
+use std::time::{Duration, Instant};
+
+use ibmcast_core::GateMode::{self, Absent, Enforcing, Observing};
+use ibmcast_core::{GateRule, Sequence, Vouched};
+use ibmcast_net::{GateMaps, Note};
+
+use super::Judgement;
+use super::frame::{framed, packet};
+use crate::node::{INDEX, IPV6, SOLICITED, destination, mgid};
+use Fate::*;
+use Line::*;
+
+/// A gate to play a case on.
+pub trait Runner {
+    /// The daemon's side of it.
+    fn maps(&mut self) -> &mut GateMaps;
+    /// Lets time pass, and gives the time then.
+    fn wait(&mut self, time: Duration) -> Instant;
+    /// Runs the gate on a frame of interface [`INDEX`].
+    fn judge(&mut self, frame: Vec<u8>) -> Judgement;
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Fate {
+    Passed,
+    Dropped,
+    /// Diverted, as the first packet after a quiet time.
+    First,
+    Diverted,
+    /// Passed, with a copy to the daemon.
+    Observed,
+    /// Passed, with word that the daemon is taken for hung.
+    Nudged,
+    /// Passed, with word that the receivers may have changed.
+    Reported,
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Line {
+    Mode(GateMode),
+    /// The lines that follow are about this group.
+    Group(u32),
+    /// The packets that follow are IGMP reports.
+    Igmp,
+    /// The frames that follow are spoilt in this way.
+    Spoil(fn(&mut Vec<u8>)),
+    /// So many packets come, and each has this fate.
+    Send(u32, Fate),
+    Milliseconds(u64),
+    /// The daemon has replayed so many packets in all.
+    Open(u32),
+    /// For so many milliseconds.
+    Close(u64),
+    Rearm,
+    Forget,
+    VouchForGroup,
+    VouchForBursts,
+    /// The daemon reads from the tap, and leaves some there.
+    Read,
+    /// The daemon empties the tap.
+    Drain,
+    /// The packets that the gate has counted as dropped: for this flow, and for floods.
+    Counted(u64, u64),
+}
+
+const BUDGET: u32 = 8192;
+
+#[rustfmt::skip]
+const CASES: &[(&str, &[Line])] = &[
+    ("no mode, no gate", &[Mode(Absent), Send(3, Passed)]),
+    ("a new flow is diverted", &[Send(1, First), Send(3, Diverted), Group(IPV6), Send(1, First), Send(3, Diverted)]),
+    ("a solicitation is diverted", &[Group(SOLICITED), Send(1, First), Drain, Open(1), Send(1, Passed)]),
+    ("what is not IP multicast passes", &[Spoil(|frame| frame[20] = 0x77), Send(1, Passed), Spoil(|frame| frame[40] = 10), Send(1, Passed)]),
+    ("a link address of another group passes", &[Spoil(|frame| frame[19] ^= 1), Send(1, Passed), Group(IPV6), Send(1, Passed)]),
+    ("a packet cut short passes", &[Group(IPV6), Spoil(|frame| frame.truncate(60)), Send(1, Passed)]),
+    ("it opens only behind the last replay", &[Send(1, First), Send(2, Diverted), Open(2), Send(1, Diverted), Open(3), Send(1, Diverted), Open(5), Send(3, Passed)]),
+    ("it arms itself after 30 s of quiet", &[Send(1, First), Drain, Open(1), Milliseconds(29_000), Send(1, Passed), Milliseconds(29_000), Send(1, Passed), Milliseconds(30_100), Send(1, First)]),
+    ("a new rule reaches an open flow within its lease", &[Send(1, First), Drain, Open(1), Send(1, Passed), Close(5000), Send(1, Passed), Milliseconds(260), Send(2, Dropped), Counted(2, 0)]),
+    ("a closed gate asks again when its time is up", &[Send(1, First), Drain, Close(500), Milliseconds(400), Send(3, Dropped), Milliseconds(110), Send(1, Diverted), Counted(3, 0)]),
+    ("without its rule a flow is diverted again", &[Send(1, First), Drain, Close(500), Rearm, Send(1, Diverted), Forget, Send(1, First)]),
+    ("observing reports a flow once", &[Mode(Observing), Close(500), Send(1, Observed), Send(3, Passed), Milliseconds(30_100), Send(1, Observed)]),
+    ("an observed flow runs on under its rule", &[Mode(Observing), Send(1, Observed), Open(0), Mode(Enforcing), Milliseconds(300), Send(1, Passed)]),
+    ("every report is told", &[Igmp, Send(1, First), Drain, Open(1), Send(2, Reported)]),
+    ("a sender far ahead of the replay overtakes", &[Send(1, First), Open(0), Send(6144, Diverted), Send(2, Passed)]),
+    ("a hung daemon is bypassed, nudged, and taken back", &[Send(1, First), Milliseconds(900), Send(1, Diverted), Milliseconds(200), Send(1, Nudged), Send(2, Passed), Milliseconds(1100), Send(1, Nudged), Read, Send(1, Diverted)]),
+    ("a quiet daemon is not hung", &[Send(1, First), Drain, Milliseconds(5000), Send(1, Diverted)]),
+    ("a flood is dropped until the tap is empty", &[Send(1, First), Send(BUDGET - 1, Diverted), Send(2, Dropped), Read, Send(1, Dropped), Drain, Send(1, Diverted), Counted(0, 3)]),
+    ("a flood leaves room for the kernel's own packets", &[Send(1, First), Send(BUDGET - 1, Diverted), Group(SOLICITED), Send(1, First)]),
+    ("a vouched group passes a full tap", &[VouchForGroup, Send(1, First), Send(BUDGET - 1, Diverted), Send(2, Passed), Group(2), Send(1, Dropped)]),
+    ("a burst passes a full tap, and a spray does not", &[VouchForBursts, Send(1, First), Send(BUDGET - 1, Diverted), Send(2, Passed), Group(2), Send(1, Dropped)]),
+];
+
+fn fate(judgement: &Judgement) -> Fate {
+    match (judgement.passed, &judgement.notes[..]) {
+        (true, []) => Passed,
+        (true, [Note::Observed(..)]) => Observed,
+        (true, [Note::Stalled]) => Nudged,
+        (true, [Note::Report(..)]) => Reported,
+        (false, []) => Dropped,
+        (false, [.., Note::Diverted(_, _, packet)]) if packet.first => First,
+        (false, [.., Note::Diverted(..)]) => Diverted,
+        _ => panic!("{judgement:?}"),
+    }
+}
+
+fn play(name: &str, lines: &[Line], mut gate: impl Runner) {
+    let (mut group, mut igmp) = (1, false);
+    let mut spoil: fn(&mut Vec<u8>) = |_| ();
+    for (position, &line) in [Mode(Enforcing)].iter().chain(lines).enumerate() {
+        let mut flow = destination(group);
+        flow.control |= igmp;
+        let now = gate.wait(Duration::ZERO);
+        let rule = |gate: &mut GateMaps, rule| gate.set_rule(INDEX, flow, rule).unwrap();
+        match line {
+            Mode(mode) => gate.maps().set_mode(INDEX, mode).unwrap(),
+            Group(number) => group = number,
+            Igmp => igmp = true,
+            Spoil(how) => spoil = how,
+            Send(count, expected) => {
+                let mut frame = framed(mgid(group), &packet(flow, 92, 0));
+                spoil(&mut frame);
+                for number in 1..=count {
+                    let got = fate(&gate.judge(frame.clone()));
+                    assert_eq!(got, expected, "{name}: line {position}, packet {number}");
+                }
+            }
+            Milliseconds(count) => _ = gate.wait(Duration::from_millis(count)),
+            Open(count) => rule(gate.maps(), Some(GateRule::Open { replayed: Sequence(count) })),
+            Close(count) => {
+                let until = now + Duration::from_millis(count);
+                rule(gate.maps(), Some(GateRule::Closed { until }));
+            }
+            Rearm => rule(gate.maps(), None),
+            Forget => gate.maps().forget(INDEX, flow).unwrap(),
+            VouchForGroup => gate.maps().vouch(INDEX, Vouched::Group(mgid(group)), true).unwrap(),
+            VouchForBursts => gate.maps().vouch(INDEX, Vouched::AnyBurst, true).unwrap(),
+            Read => gate.maps().note_progress(false).unwrap(),
+            Drain => gate.maps().note_progress(true).unwrap(),
+            Counted(refused, floods) => {
+                let counted = (gate.maps().read(INDEX, flow).dropped, gate.maps().flood_drops());
+                assert_eq!(counted, (refused, floods), "{name}: line {position}");
+            }
+        }
+    }
+}
+
+/// Plays each case on a fresh gate, and panics at the first line that does not hold.
+pub fn play_all<R: Runner>(mut fresh: impl FnMut() -> R) {
+    for (name, lines) in CASES {
+        play(name, lines, fresh());
+    }
+}
