@@ -26,7 +26,7 @@ fn a_value_that_would_make_a_group_unjoinable_is_only_compared() {
             .all(|set| set.record.sl == 0 && set.record.rate != 7)
     );
     for text in [logged(&agent, "values-inherited"), succeed(&agent, &["status"])] {
-        assert!(text.contains("sl is 0, not 3") && text.contains("sl=3, rate=7"), "{text}");
+        assert!(text.contains("sl is 0, not 3") && text.contains("sl=3,rate=7"), "{text}");
     }
     assert!(succeed(&agent, &["config", "check"]).contains("compared"));
     assert_eq!(lab.sm.errors(), NO_ERRORS);
@@ -89,13 +89,17 @@ fn a_pinned_group_outside_ipoib_has_its_own_values_and_outlasts_the_sm() {
 
 #[test]
 #[ignore = "needs the lab: make test"]
-fn unpinning_leaves_only_a_group_that_the_pin_had_joined() {
+fn a_stop_or_unpinning_leaves_only_a_group_that_the_pin_had_joined() {
     let lab = Lab::start();
     let (theirs, ours) = ("ff12:a01c:ffff::78", OWN_MGID);
     let state = |group: &str| lab.sa.join_state(1, group.parse().unwrap());
     assert_eq!(lab.sa.join(1, theirs.parse().unwrap(), FULL, mask::KERNEL), status::OK);
     let pins = pin("ib1", theirs, "full") + &pin("ib1", ours, "full");
-    lab.host(1).agent(&pins).terminate();
+    let mut stopped = lab.host(1).agent(&pins);
+    stopped.terminate();
+    assert_eq!((state(theirs), state(ours)), (FULL, 0));
+    lab.host(1).agent(&pins).kill();
+    assert_eq!(state(ours), FULL);
     let agent = lab.host(1).agent(&pins);
 
     reload(&agent, "");

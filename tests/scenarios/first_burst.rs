@@ -90,11 +90,18 @@ fn after_two_idle_minutes() {
 fn a_flat_out_sender_loses_no_more_than_with_the_kernel_alone() {
     let lab = Lab::start();
     let _agent = lab.host(1).agent(CREATE);
-    for (delay, groups) in [(0, ["239.3.0.1", "239.3.0.2"]), (50, ["ff05::3:1", "ff05::3:2"])] {
+    let cases = [
+        (0, 64, ["239.3.0.1", "239.3.0.2"]),
+        (50, 64, ["ff05::3:1", "ff05::3:2"]),
+        // These fill the user's share of the daemon's memory before the SA answers.
+        (500, 1990, ["239.3.0.3", "239.3.0.4"]),
+    ];
+    for (delay, size, groups) in cases {
         let [with_agent, alone] = [(1, groups[0]), (3, groups[1])].map(|(host, group)| {
+            lab.fabric.delay_sa(millis(0));
             let receiver = lab.host(2).listen(group);
             lab.fabric.delay_sa(millis(delay));
-            lab.host(host).send(group).burst(30_000);
+            lab.host(host).send(group).size(size).burst(30_000);
             sleep(secs(2));
             receiver.tally()
         });

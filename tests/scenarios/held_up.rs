@@ -81,3 +81,31 @@ fn under_policy_0_only_bursts_to_received_and_pinned_groups_do() {
         assert_eq!(dropped_behind_its_back(&lab, &agent, group), OVERFLOW, "{group}");
     }
 }
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn what_is_lost_at_a_full_tap_or_an_interface_that_is_down_is_counted_as_that() {
+    let lab = Lab::start();
+    lab.host(1).sysctl("net.ipv6.conf.all.disable_ipv6", "1");
+    let agent = lab.host(1).agent(CREATE);
+    let _local = lab.host(1).listen(GROUP);
+    sleep(secs(3));
+
+    agent.signal(Signal::SIGSTOP);
+    lab.host(1).send(GROUP).burst(10);
+    lab.host(1).link_down();
+    agent.signal(Signal::SIGCONT);
+    sleep(secs(3));
+    let packets = entry(&agent, GROUP)["packets"].clone();
+    let lost = ["failed", "refused"].map(|reason| packets[reason].as_u64().unwrap());
+    assert_eq!((&packets["replayed"], lost[0] + lost[1]), (&0.into(), 10), "{packets}");
+
+    lab.host(1).link_up();
+    sleep(secs(3));
+    agent.signal(Signal::SIGSTOP);
+    for user in 2001..=2005 {
+        lab.host(1).send(&format!("239.123.0.{}", user % 10)).uid(user).burst(7000);
+    }
+    agent.signal(Signal::SIGCONT);
+    assert_eq!(agent.status()["tap_drops"], 5 * 7000 - 32_767);
+}

@@ -10,6 +10,7 @@ mod explain;
 mod first_burst;
 mod fixes;
 mod floods;
+mod gate_cases;
 mod gate_faults;
 mod health;
 mod held_up;

@@ -44,6 +44,8 @@ pub enum InterfaceEvent {
     LeadTaken(Destination),
     /// The device had no room for the packet just replayed.
     Congested(Destination, Packet),
+    /// The kernel would not take the packet just replayed, as when the interface is down.
+    ReplayFailed(Destination),
     /// The answer to [`InterfaceAction::ReadGate`](crate::InterfaceAction::ReadGate).
     GateRead(Destination, GateReading),
     /// Every group that the driver is to receive, other than those that only we have listed.
@@ -56,6 +58,18 @@ pub enum InterfaceEvent {
     HoldsVoided,
     /// A hold stands, with the MLID that the kernel uses, or it has failed and been let go.
     Hold(Mgid, Result<Mlid, HoldError>),
+}
+
+impl InterfaceEvent {
+    /// The one flow that it is about.
+    pub(crate) fn destination(&self) -> Option<Destination> {
+        use InterfaceEvent::{Congested, Diverted, GateRead, LeadTaken, Observed, ReplayFailed};
+        match *self {
+            Diverted(to, _) | Observed(to, _) | Congested(to, _) | GateRead(to, _) => Some(to),
+            LeadTaken(to) | ReplayFailed(to) => Some(to),
+            _ => None,
+        }
+    }
 }
 
 /// Why a hold does not stand.

@@ -4,15 +4,22 @@
 #![forbid(unsafe_code)]
 
 mod action;
+mod agenda;
 mod agent;
 mod backoff;
 pub mod cause;
+mod clock;
 mod event;
+#[cfg(test)]
+mod fixtures;
+mod group;
 mod group_name;
 mod interface;
 pub mod limits;
 mod link;
 mod notice;
+mod outbox;
+mod pacer;
 mod packet;
 mod pins;
 mod port;
@@ -21,7 +28,7 @@ pub mod settings;
 mod shared;
 mod shares;
 pub mod status;
-mod timers;
+mod terms;
 
 pub use action::{Action, InterfaceAction};
 pub use agent::{Agent, StatusDraft};

@@ -36,3 +36,14 @@ pub const GATE_IDLE: Duration = Duration::from_secs(30);
 pub const DRIVER_IDLE_MIN: Duration = Duration::from_secs(60);
 /// The driver has left a sender's group this long after its last packet: 90 s, and timer slack.
 pub const DRIVER_IDLE_MAX: Duration = Duration::from_secs(100);
+
+/// One of the limits on a user's flows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FlowLimit {
+    /// [`TRACKED_FLOWS`]
+    Tracked,
+    /// [`UNDECIDED_FLOWS`]
+    Undecided,
+    /// [`FLOWS_PER_GROUP`]
+    PerGroup,
+}

@@ -1,6 +1,6 @@
 //! What the core has to tell the administrator.
 
-use crate::status::Explanation;
+use crate::cause::Explanation;
 use crate::{Cause, Destination, GroupName, IfIndex, Uid};
 
 /// One decision or change.

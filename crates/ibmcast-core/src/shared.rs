@@ -1,66 +1,70 @@
-//! What every part of the state machine uses: the time, timers, outputs and node-wide budgets.
+//! What belongs to the whole node: the time, the actions to come, and the budgets.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::time::{Duration, Instant};
+use std::collections::VecDeque;
+use std::ops::RangeInclusive;
 
-use ibmcast_proto::{Gid, JoinState, Mgid};
+use ibmcast_proto::{Gid, Mgid, PKey};
 
+use crate::agenda::Agenda;
+use crate::clock::Clock;
+use crate::pacer::Pacer;
 use crate::shares::Shares;
-use crate::timers::Timers;
-use crate::{Action, Destination, IfIndex, Notice};
+use crate::{Action, Cause, IfIndex, InterfaceAction, Notice, Subject};
+
+/// A port's IPoIB group. A partition's groups sort together.
+pub(crate) type GroupKey = (PKey, Mgid, Gid);
+
+/// The keys of the groups in this broadcast group's partition, on any port: all, or `from` one on.
+pub(crate) fn partition(broadcast: Mgid, from: Option<GroupKey>) -> RangeInclusive<GroupKey> {
+    let key = |byte| {
+        let mut octets = [byte; 16];
+        octets[0] = 0xff;
+        (
+            broadcast.pkey(),
+            Mgid::from_octets(octets).unwrap_or(broadcast),
+            Gid::from_octets([byte; 16]),
+        )
+    };
+    from.unwrap_or(key(0))..=key(0xff)
+}
+
+/// What can be woken. Interfaces come first, since the others go by how they stand.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Part {
+    Interface(IfIndex),
+    Direct(Gid, Mgid),
+    Group(GroupKey),
+}
 
 #[derive(Debug)]
 pub(crate) struct Shared {
-    pub(crate) now: Instant,
-    pub(crate) timers: Timers,
+    pub(crate) agenda: Agenda<Part>,
+    pub(crate) clock: Clock,
     pub(crate) actions: VecDeque<Action>,
-    /// Flows with packets to replay, served in turn.
-    pub(crate) replaying: VecDeque<(IfIndex, Destination)>,
+    pub(crate) pacer: Pacer,
     pub(crate) kept_bytes: Shares,
     pub(crate) tracked_flows: Shares,
     pub(crate) undecided_flows: Shares,
-    /// Groups outside IPoIB that a port joined for a pin, having been no member before.
-    pub(crate) direct_joins: BTreeMap<(Gid, Mgid), JoinState>,
-    pub(crate) stopping: bool,
-    started: Instant,
-    random: fastrand::Rng,
 }
 
 impl Shared {
-    pub(crate) fn new(now: Instant, seed: u64) -> Self {
+    pub(crate) fn new(clock: Clock) -> Self {
         Self {
-            now,
-            timers: Timers::default(),
+            clock,
+            agenda: Agenda::new(),
             actions: VecDeque::new(),
-            replaying: VecDeque::new(),
+            pacer: Pacer::default(),
             kept_bytes: Shares::default(),
             tracked_flows: Shares::default(),
             undecided_flows: Shares::default(),
-            direct_joins: BTreeMap::new(),
-            stopping: false,
-            started: now,
-            random: fastrand::Rng::with_seed(seed),
         }
     }
 
-    pub(crate) fn report(&mut self, notice: Notice) {
-        self.actions.push_back(Action::Report(notice));
+    pub(crate) fn act(&mut self, index: IfIndex, action: InterfaceAction) {
+        self.actions.push_back(Action::Interface(index, action));
     }
 
-    /// A time from `earliest` to `latest` from now, so that nodes do not act in step.
-    pub(crate) fn between(&mut self, earliest: Duration, latest: Duration) -> Instant {
-        self.now + earliest + latest.saturating_sub(earliest).mul_f64(self.random.f64())
-    }
-
-    /// `delay` from now, or up to a quarter sooner.
-    pub(crate) fn within(&mut self, delay: Duration) -> Instant {
-        self.between(delay - delay / 4, delay)
-    }
-
-    /// Rounds `at` up to a multiple of `step`, so that many timers share one wake-up.
-    pub(crate) fn coarse(&self, at: Instant, step: Duration) -> Instant {
-        let step = step.as_nanos().max(1);
-        let past = at.saturating_duration_since(self.started).as_nanos() % step;
-        at + Duration::from_nanos(u64::try_from((step - past) % step).unwrap_or(0))
+    pub(crate) fn report(&mut self, place: &str, subject: Subject, cause: Cause) {
+        self.actions.push_back(Action::Report(Notice { place: place.into(), subject, cause }));
     }
 }

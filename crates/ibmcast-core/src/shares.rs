@@ -32,6 +32,7 @@ impl Shares {
     }
 
     pub(crate) fn remove(&mut self, user: Uid, amount: usize) {
+        debug_assert!(amount <= self.of(user), "{user:?} gives back more than was taken");
         let amount = amount.min(self.of(user));
         self.total -= amount;
         match self.of(user) - amount {

@@ -6,8 +6,9 @@ use std::time::Duration;
 use ibmcast_proto::{Gid, GroupAttributes, JoinState, Lid, Mgid, Mlid, PKey};
 use serde::{Deserialize, Serialize};
 
+pub use crate::cause::Explanation;
 use crate::settings::Mode;
-use crate::{Severity, Uid};
+use crate::{Cause, GroupName, Uid};
 
 /// Everything that the daemon knows.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,22 +23,12 @@ pub struct Status {
     pub unmanaged: Vec<Unmanaged>,
     /// Packets that the gate dropped because their sender had flooded the way to the daemon.
     pub flood_drops: u64,
+    /// Packets that the gate diverted and the tap device had no room for.
+    #[serde(default)]
+    pub tap_drops: u64,
     /// What is wrong with the settings.
     #[serde(default)]
     pub problems: Vec<Explanation>,
-}
-
-/// A cause in words.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Explanation {
-    /// A stable name for it.
-    pub code: String,
-    /// How much it matters.
-    pub severity: Severity,
-    /// What happened and why.
-    pub text: String,
-    /// What to do about it.
-    pub fix: Option<String>,
 }
 
 /// An interface that is left to the kernel.
@@ -171,6 +162,9 @@ pub struct PacketCounts {
     pub refused: u64,
     /// Dropped for lack of room.
     pub overflowed: u64,
+    /// Kept, and then refused by the kernel.
+    #[serde(default)]
+    pub failed: u64,
 }
 
 /// One group on one interface.
@@ -194,6 +188,27 @@ pub struct GroupStatus {
     pub sender: Option<Sender>,
     /// Its packets that did not go straight to the driver.
     pub packets: PacketCounts,
+}
+
+impl GroupStatus {
+    /// A group that nothing sends to, with no roles yet.
+    pub(crate) fn new(
+        name: GroupName,
+        mgid: Mgid,
+        member: bool,
+        fault: Option<&Cause>,
+        mode: Mode,
+    ) -> Self {
+        let state = match mode {
+            _ if fault.is_some() => GroupState::Failed,
+            _ if member => GroupState::Member,
+            Mode::Enforce => GroupState::Pending,
+            Mode::Observe | Mode::Off => GroupState::Observed,
+        };
+        let (address, why) = (name.address(), fault.map(|fault| fault.explain(Some(name))));
+        let (mlid, roles, held, sender, packets) = Default::default();
+        Self { address, mgid, mlid, roles, held, state, why, sender, packets }
+    }
 }
 
 /// What an interface has to do with a group.

@@ -23,7 +23,6 @@
 #define MAX_BACKLOG	6144
 /* Pages of packets that one user may put into the tap before the daemon has emptied it. */
 #define USER_BUDGET	8192
-#define USER_BUCKETS	1021
 /* A flow of this many packets is a burst, and not part of a spray. */
 #define BURST		256
 
@@ -63,7 +62,7 @@ MAP(modes, HASH, __u32, __u32, 4096, BPF_F_NO_PREALLOC);
 MAP(own_sockets, HASH, __u64, __u32, 64, 0);
 MAP(daemon, ARRAY, __u32, struct daemon, 1, 0);
 MAP(watchdog, ARRAY, __u32, struct watchdog, 1, 0);
-MAP(budgets, ARRAY, __u32, struct budget, USER_BUCKETS, 0);
+MAP(budgets, LRU_HASH, __u32, struct budget, 4096, 0);
 /* The kernel empties this when the daemon's descriptors close, which takes the gate away. */
 MAP(alive, PROG_ARRAY, __u32, __u32, 1, 0);
 
@@ -142,11 +141,16 @@ static __always_inline bool tell(struct __sk_buff *skb, struct packet *p, struct
 /* One user's flood must not fill the tap for everybody. */
 static __always_inline bool spend_budget(struct __sk_buff *skb, struct packet *p, struct daemon *d)
 {
-	__u32 bucket = p->uid % USER_BUCKETS, drains = ONCE(d->drains);
-	struct budget *budget = bpf_map_lookup_elem(&budgets, &bucket);
+	__u32 drains = ONCE(d->drains);
+	struct budget *budget = bpf_map_lookup_elem(&budgets, &p->uid);
 
-	if (!budget)
-		return true;
+	if (!budget) {
+		struct budget fresh = { .drains_seen = drains };
+
+		bpf_map_update_elem(&budgets, &p->uid, &fresh, BPF_NOEXIST);
+		if (!(budget = bpf_map_lookup_elem(&budgets, &p->uid)))
+			return true;
+	}
 	if (budget->drains_seen != drains) {
 		budget->drains_seen = drains;
 		budget->spent = 0;

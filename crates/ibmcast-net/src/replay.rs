@@ -17,8 +17,10 @@ const SEND_BUFFER: i32 = 4 << 20;
 /// What became of a replayed packet.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Replayed {
-    /// The kernel has it, or refused it as it would have its sender: the interface is down, say.
+    /// The kernel has it.
     Done,
+    /// The kernel refused it for good: the interface is down, say.
+    Failed,
     /// There was no room; it may be tried again.
     Congested,
 }
@@ -71,10 +73,10 @@ impl Replayer {
         let sent = socket
             .impersonate(packet.mark, packet.priority)
             .and_then(|()| socket.send(index, mgid, &packet.bytes));
-        if sent
-            .is_err_and(|error| matches!(error.raw_os_error(), Some(libc::ENOBUFS | libc::EAGAIN)))
-        {
-            return Replayed::Congested;
+        match sent.map_err(|error| error.raw_os_error()) {
+            Err(Some(libc::ENOBUFS | libc::EAGAIN)) => return Replayed::Congested,
+            Err(_) => return Replayed::Failed,
+            Ok(()) => {}
         }
         self.leads[self.latest].flows.extend(lead.map(|destination| (index, destination)));
         Replayed::Done

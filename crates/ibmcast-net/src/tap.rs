@@ -80,6 +80,16 @@ impl Tap {
         self.index
     }
 
+    /// Frames that the device has had no room for.
+    pub fn drops(&self) -> u64 {
+        /// The column of `/proc/net/dev`, after the name.
+        const SENT_AND_DROPPED: usize = 11;
+        let table = std::fs::read_to_string("/proc/net/dev").unwrap_or_default();
+        let mut rows = table.lines().filter_map(|line| line.split_once(':'));
+        let row = rows.find(|(name, _)| name.trim() == NAME).map_or("", |(_, row)| row);
+        row.split_whitespace().nth(SENT_AND_DROPPED).and_then(|it| it.parse().ok()).unwrap_or(0)
+    }
+
     /// Brings the device up again after someone took it down. False if it is gone.
     pub async fn keep_up(&self, netlink: &Netlink) -> Result<bool, Error> {
         match netlink.bring_up_quietly(self.index, QUEUE_LENGTH).await {

@@ -1,19 +1,11 @@
-//! Looking at a port without changing it: sysfs, and questions to the SA that block.
+//! What sysfs says of a port.
 
-use std::collections::{HashMap, HashSet, VecDeque};
-use std::os::fd::{AsRawFd, BorrowedFd};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
-use ibmcast_proto::{Rate, Reply, Request};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use ibmcast_proto::Rate;
 
+use crate::PortName;
 use crate::sysfs::attribute;
-use crate::{PortDetails, PortName, SaClient};
-
-/// Questions that are out at one time.
-const WINDOW: usize = 32;
-const ASK_AGAIN_AFTER: Duration = Duration::from_millis(750);
 
 impl PortName {
     /// The adapter's name and the port's number.
@@ -49,59 +41,5 @@ impl PortName {
             .chain(["rdma_cm".into()])
             .map(|name| Path::new("/dev/infiniband").join(name))
             .collect()
-    }
-}
-
-impl SaClient {
-    /// Asks until everything is answered or `patience` is spent, and returns the answers.
-    pub fn ask_all(
-        &mut self,
-        questions: Vec<Request>,
-        port: &PortDetails,
-        patience: Duration,
-    ) -> HashMap<Request, Reply> {
-        let deadline = Instant::now() + patience;
-        let mut seen = HashSet::new();
-        let mut waiting: VecDeque<_> =
-            questions.into_iter().filter(|question| seen.insert(*question)).collect();
-        let mut out: VecDeque<(Request, Instant)> = VecDeque::new();
-        let mut answers = HashMap::new();
-        loop {
-            let now = Instant::now();
-            while let Some((question, _)) = out.pop_front_if(|(_, overdue)| *overdue <= now) {
-                waiting.push_back(question);
-            }
-            while now < deadline
-                && out.len() < WINDOW
-                && let Some(question) = waiting.pop_front()
-            {
-                // One that cannot be sent is one that gets no answer.
-                let _ = self.send(question, port);
-                out.push_back((question, now + ASK_AGAIN_AFTER));
-            }
-            let Some(&(_, overdue)) = out.front().filter(|_| now < deadline) else {
-                return answers;
-            };
-            self.wait_for_input(overdue.min(deadline) - now);
-            while let Ok(answer) = self.read() {
-                if let Some((question, reply)) = answer.filter(
-                    |(_, reply)| !matches!(reply, Reply::Refused(status) if status.is_busy()),
-                ) {
-                    out.retain(|(other, _)| *other != question);
-                    waiting.retain(|other| *other != question);
-                    answers.insert(question, reply);
-                }
-            }
-        }
-    }
-
-    /// An error only ends the wait early.
-    fn wait_for_input(&self, limit: Duration) {
-        // SAFETY: the descriptor is open as long as `self` is.
-        let descriptor = unsafe { BorrowedFd::borrow_raw(self.as_raw_fd()) };
-        let _ = poll(
-            &mut [PollFd::new(&descriptor, PollFlags::IN)],
-            Some(&Timespec::try_from(limit).unwrap_or_default()),
-        );
     }
 }

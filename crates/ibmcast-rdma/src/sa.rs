@@ -2,9 +2,11 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::os::fd::{AsRawFd, RawFd};
+use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
+use std::time::Duration;
 
 use ibmcast_proto::{Lid, PKey, Reply, Request, transaction_of};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::umad::{Route, Umad};
 use crate::{Error, PortDetails, PortName};
@@ -54,6 +56,14 @@ impl SaClient {
         let asked = asked.filter(|(_, sm)| received.from == Some(*sm));
         Ok(asked
             .and_then(|(request, _)| Some((request, request.decode_reply(&received.mad).ok()?))))
+    }
+
+    /// Blocks until there is something to read, for `limit` at most. An error only ends it early.
+    pub fn wait(&self, limit: Duration) {
+        // SAFETY: the descriptor is open as long as `self` is.
+        let descriptor = unsafe { BorrowedFd::borrow_raw(self.as_raw_fd()) };
+        let limit = Timespec::try_from(limit).unwrap_or_default();
+        let _ = poll(&mut [PollFd::new(&descriptor, PollFlags::IN)], Some(&limit));
     }
 }
 

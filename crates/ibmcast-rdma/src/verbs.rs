@@ -31,7 +31,8 @@ pub struct PortDetails {
     /// What the core needs. Its P_Keys are the whole table, empty entries included.
     pub state: PortState,
 
-    pub(crate) gid: Gid,
+    /// The port itself.
+    pub gid: Gid,
     pub(crate) sm_sl: Option<Sl>,
 }
 

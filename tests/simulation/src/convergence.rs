@@ -17,10 +17,18 @@ impl World {
     pub fn check_convergence(&mut self) {
         let status = self.status();
         let groups = || status.interfaces.iter().flat_map(|interface| &interface.groups);
-        let moved = groups()
-            .filter(|group| group.why.as_ref().is_some_and(|why| why.code == "mlid-changed"));
-        let moved: Vec<_> = moved.map(|group| group.mgid).collect();
-        self.check_records(&moved);
+        let beyond_repair = groups().filter(|group| {
+            group
+                .why
+                .as_ref()
+                .is_some_and(|why| ["mlid-changed", "no-member"].contains(&&*why.code))
+        });
+        // Nor is anything owed to the receivers of an interface that is left to the kernel.
+        let unmanaged = self.netdevs.iter().filter(|(index, _)| self.enforced(**index).is_none());
+        let unmanaged = unmanaged.flat_map(|(_, netdev)| &netdev.receivers).copied();
+        let beyond_repair: Vec<_> =
+            beyond_repair.map(|group| group.mgid).chain(unmanaged).collect();
+        self.check_records(&beyond_repair);
         for group in groups() {
             let waits = group.state == GroupState::Pending || group.roles.contains(&Role::Sender);
             assert!(!waits, "convergence: something still waits: {group:?}");
@@ -39,11 +47,10 @@ impl World {
         assert!(wake_ups <= 3 * audits + 30, "rule 5: wake-ups in ten idle minutes: {wake_ups}");
 
         self.apply(&Step::Terminate).run_for(Duration::from_secs(10));
-        self.check_records(&moved);
+        self.check_records(&beyond_repair);
     }
 
-    /// Nothing can be done for groups that have `moved` to another MLID.
-    fn check_records(&self, moved: &[Mgid]) {
+    fn check_records(&self, beyond_repair: &[Mgid]) {
         let mut expected: BTreeMap<Mgid, u8> = BTreeMap::new();
         for (mgid, join) in self.pins() {
             let held = self.sm.has_sendonly && !(mgid.is_ipoib() && self.is_hidden_by_holds(mgid));
@@ -55,7 +62,9 @@ impl World {
             expected.extend(received.map(|mgid| (*mgid, FULL)));
         }
         let at_the_sa = self.sm.memberships(LOCAL).map(|(mgid, _)| mgid);
-        for mgid in at_the_sa.chain(expected.keys().copied()).filter(|mgid| !moved.contains(mgid)) {
+        for mgid in
+            at_the_sa.chain(expected.keys().copied()).filter(|mgid| !beyond_repair.contains(mgid))
+        {
             let wanted = expected.get(&mgid).copied().unwrap_or(0);
             let actual = self.sm.join_state(LOCAL, mgid);
             // A record whose answer the kernel gave up on is left by the kernel alone as well.

@@ -71,7 +71,6 @@ impl World {
             busy_until: now,
             links: BTreeMap::new(),
         });
-        self.ledger.note_start();
         self.resynchronise();
         self.perform_actions();
     }
@@ -178,7 +177,10 @@ impl World {
             self.perform_actions();
         }
         match (known.is_empty(), links.is_empty()) {
-            (true, false) => self.tell(port_event(self.port_active, false)),
+            (true, false) => {
+                self.ledger.note_start();
+                self.tell(port_event(self.port_active, false));
+            }
             (false, true) => self.tell(Event::PortRemoved(crate::node::port())),
             _ => {}
         }

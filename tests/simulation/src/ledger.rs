@@ -58,6 +58,7 @@ pub struct Ledger {
     pub(crate) leaks: usize,
     /// When each flow's gate last passed a packet by its rule.
     pub(crate) last_passed: BTreeMap<(IfIndex, Destination), Duration>,
+    pub(crate) last_sent: BTreeMap<(Mgid, IfIndex, Destination), Duration>,
     /// When a packet that may create each group was last sent.
     pub(crate) last_licence: BTreeMap<Mgid, Duration>,
     /// When the rate limit would allow a whole burst again.

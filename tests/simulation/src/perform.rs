@@ -65,6 +65,11 @@ impl World {
             {
                 self.tell_about(index, InterfaceEvent::Congested(destination, packet));
             }
+            InterfaceAction::Replay { destination, .. }
+                if !self.netdevs.get(&index).is_some_and(|it| it.link.up) =>
+            {
+                self.tell_about(index, InterfaceEvent::ReplayFailed(destination));
+            }
             InterfaceAction::Replay { destination, mgid, packet, lead } => {
                 let (packet, leads) = (packet.bytes.into(), lead.then_some(destination));
                 self.transmit(index, Frame { mgid, packet, socket: Socket::REPLAY, leads });

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use ibmcast_core::settings::{InterfaceSettings, Join, Mode, Policy};
-use ibmcast_core::{Action, Cause, GateMode, GateRule, IfIndex, InterfaceAction, Uid};
+use ibmcast_core::{Action, Cause, Destination, GateMode, GateRule, IfIndex, InterfaceAction, Uid};
 use ibmcast_proto::{GroupAttributes, Mgid, Request};
 
 use crate::count::Owner;
@@ -23,7 +23,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(25);
 
 impl World {
     /// The settings of an interface, if a daemon runs and they tell it to enforce.
-    fn enforced(&self, index: IfIndex) -> Option<&InterfaceSettings> {
+    pub(crate) fn enforced(&self, index: IfIndex) -> Option<&InterfaceSettings> {
         self.resolved.get(&index).filter(|its| self.daemon.is_some() && its.mode == Mode::Enforce)
     }
 
@@ -45,20 +45,39 @@ impl World {
         self.netdevs.values().any(|netdev| netdev.receivers.contains(&mgid))
     }
 
+    fn policy(&self, index: IfIndex, to: Destination) -> Option<Policy> {
+        self.enforced(index).map(|settings| match settings.rule_for(to.address) {
+            _ if to.control => Policy::JoinExisting,
+            Some(action) => action,
+            None if settings.create_sendonly_mcast_groups => Policy::Create,
+            None => Policy::JoinExisting,
+        })
+    }
+
+    /// A packet sent `at` that time may create its group if the present settings say so.
+    fn license(&mut self, mgid: Mgid, index: IfIndex, to: Destination, at: Duration) {
+        if self.policy(index, to).is_none_or(|policy| policy == Policy::Create) {
+            let latest = self.ledger.last_licence.entry(mgid).or_default();
+            *latest = at.max(*latest);
+        }
+    }
+
+    /// Flows that have been sent are decided by the new settings from now on.
+    pub(crate) fn note_new_settings(&mut self) {
+        for ((mgid, index, to), at) in self.ledger.last_sent.clone() {
+            self.license(mgid, index, to, at);
+        }
+    }
+
     pub(crate) fn note_sent(&mut self, sender: &Sender) -> usize {
         let (to, mgid) = (destination(sender.group), mgid_on(sender.index, sender.group));
-        let policy =
-            self.enforced(sender.index).map(|settings| match settings.rule_for(to.address) {
-                _ if to.control => Policy::JoinExisting,
-                Some(action) => action,
-                None if settings.create_sendonly_mcast_groups => Policy::Create,
-                None => Policy::JoinExisting,
-            });
-        if policy.is_none_or(|policy| policy == Policy::Create) {
-            self.ledger.last_licence.insert(mgid, self.now);
-        }
+        let policy = self.policy(sender.index, to);
+        self.ledger.last_sent.insert((mgid, sender.index, to), self.now);
+        self.license(mgid, sender.index, to, self.now);
         let due = match policy {
             Some(Policy::Drop) => Due::Drop,
+            // It cannot be known in time whether the group exists, and no backlog opens the gate.
+            Some(Policy::JoinExisting) if sender.floods => Due::Nothing,
             Some(_) if self.remote_receivers.contains(&mgid) => Due::Delivery,
             Some(Policy::JoinExisting)
                 if self.sm.mlid(mgid).is_none() && !self.may_create(mgid) =>
@@ -142,7 +161,12 @@ impl World {
             }
             Action::Interface(index, InterfaceAction::Hold(mgid, _)) => {
                 let bound = daemon.holds.contains_key(index) && self.has_broadcast(*index);
-                assert!(bound || has_news(), "rule 3: held without the broadcast group: {mgid}");
+                // On an interface that has just gone down, the kernel refuses the hold.
+                let down = !self.netdevs.get(index).is_some_and(|netdev| netdev.link.up);
+                assert!(
+                    bound || down || has_news(),
+                    "rule 3: held without the broadcast group: {mgid}"
+                );
                 assert!(!holds(index, mgid), "held twice: {mgid}");
                 let hides = self.is_hidden_by_holds(*mgid) && self.ledger.is_calm(None, self.now);
                 assert!(!hides, "rule 1: a hold hides a group from `umcast`: {mgid}");

@@ -147,8 +147,18 @@ impl Author {
         }
     }
 
+    fn episode(&mut self) -> Vec<Step> {
+        let group = self.pick(&GROUPS);
+        if !self.faults || self.random.u8(..9) > 0 {
+            return self.routine(group);
+        }
+        // What follows meets either the fault itself, or a node that has had time to recover.
+        [self.fault(group), vec![Wait(self.pick(&[Duration::ZERO, MINUTE]))]].concat()
+    }
+
     fn script(&mut self) -> Vec<Step> {
         let mut steps: Vec<_> = self.interfaces.iter().rev().copied().map(On).collect();
+        steps.extend([RemoteListen(self.pick(&GROUPS)), RemoteListen(self.pick(&GROUPS))]);
         if self.crowded {
             steps.extend((5000..5030).chain([IPV6]).map(RemoteListen));
         }
@@ -158,16 +168,7 @@ impl Author {
             _ => {}
         }
         steps.push(self.settings("enforce"));
-        let mut episodes: Vec<_> = (0..90)
-            .map(|_| {
-                let group = self.pick(&GROUPS);
-                if self.faults && self.random.u8(..9) == 0 {
-                    self.fault(group)
-                } else {
-                    self.routine(group)
-                }
-            })
-            .collect();
+        let mut episodes: Vec<_> = (0..90).map(|_| self.episode()).collect();
         let rare = match self.random.u8(..32) {
             0..2 => vec![Spray { first: 100, count: 1500 }],
             2 if !self.crowded => {

@@ -69,7 +69,8 @@ impl Sm {
     /// Leaves. False if the port does not have all of these bits.
     pub fn delete(&mut self, port: usize, mgid: Mgid, bits: u8) -> bool {
         let held = self.join_state(port, mgid);
-        let Some(group) = self.groups.get_mut(&mgid).filter(|_| held & bits == bits) else {
+        let Some(group) = self.groups.get_mut(&mgid).filter(|_| held != 0 && held & bits == bits)
+        else {
             return false;
         };
         let left = held & !bits;

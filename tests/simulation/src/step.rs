@@ -220,6 +220,9 @@ impl World {
             self.settings = parse(text);
             let resolve = |index| (index, self.settings.for_interface(&link(index).name, None));
             self.resolved = [INDEX, TWIN, CHILD].map(resolve).into();
+            if self.daemon.is_some() {
+                self.note_new_settings();
+            }
         }
         let Some(daemon) = &mut self.daemon else {
             if matches!(step, Step::Settings(_)) {

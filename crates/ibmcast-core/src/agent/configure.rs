@@ -1,23 +1,28 @@
 //! Changing settings and pins while running.
 
+use std::collections::BTreeMap;
 use std::time::Instant;
+
+use ibmcast_proto::Mgid;
 
 use super::Agent;
 use crate::limits::RUNTIME_PINS;
-use crate::settings::{InterfaceSettings, Policy, Settings};
-use crate::{Link, PinError, PinSelector, RuntimePin, Saved};
+use crate::port::direct::DirectPin;
+use crate::settings::{InterfaceSettings, Pin, Policy, Settings};
+use crate::shared::Part;
+use crate::{Cause, IfIndex, Link, PinError, PinSelector, RuntimePin, Saved, Subject};
 
 impl Agent {
     /// Puts new settings in force. Flows that they do not concern are not touched.
     pub fn reload(&mut self, settings: Settings, now: Instant) {
-        self.shared.now = now;
+        self.shared.clock.set(now);
         self.settings = settings;
-        self.apply_settings(|_| true);
+        self.apply_to(|_| true);
     }
 
     /// Adds a pin, after which [`saved`](Self::saved) is to be stored. Adding it again changes nothing.
     pub fn add_pin(&mut self, pin: RuntimePin, now: Instant) -> Result<(), PinError> {
-        self.shared.now = now;
+        self.shared.clock.set(now);
         let mut interfaces = self.interfaces.values();
         let interface = interfaces.find(|interface| pin.on(&interface.link).is_some());
         let interface =
@@ -26,53 +31,93 @@ impl Agent {
         if rule == Some(Policy::Drop) {
             return Err(PinError::Dropped(pin.group));
         }
-        if interface.is_foreign(pin.group.mgid(interface.link.broadcast)) {
+        if pin.group.mgid(interface.link.broadcast).is_foreign_to(interface.link.broadcast) {
             return Err(PinError::Elsewhere(pin.group));
         }
         if self.pins.len() >= RUNTIME_PINS && !self.pins.contains(&pin) {
             return Err(PinError::TooMany);
         }
         if self.pins.insert(pin.clone()) {
-            self.apply_settings(|link| pin.on(link).is_some());
+            self.apply_to(|link| pin.on(link).is_some());
         }
         Ok(())
     }
 
     /// Removes pins that were added at run time and returns them. [`saved`](Self::saved) changes too.
     pub fn remove_pins(&mut self, selector: &PinSelector, now: Instant) -> Vec<RuntimePin> {
-        self.shared.now = now;
+        self.shared.clock.set(now);
         let removed: Vec<_> = self.pins.extract_if(.., |pin| selector.matches(pin)).collect();
         if !removed.is_empty() {
-            self.apply_settings(|_| true);
+            self.apply_to(|_| true);
         }
         removed
     }
 
     /// What the next daemon must be started with.
     pub fn saved(&self) -> Saved {
-        let joins = self.shared.direct_joins.iter();
-        Saved {
-            pins: self.pins.clone(),
-            direct_joins: joins.map(|(&(port, mgid), &state)| (port, mgid, state)).collect(),
-        }
+        let pins = self.direct_pins.iter();
+        let joins = pins.filter_map(|(&(port, mgid), pin)| Some((port, mgid, pin.joined()?)));
+        Saved { pins: self.pins.clone(), direct_joins: joins.collect() }
     }
 
-    pub(super) fn settings_for(&self, link: &Link) -> InterfaceSettings {
-        let mut settings = self.settings.for_interface(&link.name, link.bond.as_deref());
-        settings.pins.extend(self.pins.iter().filter_map(|pin| pin.on(link)));
-        settings
-    }
-
-    pub(super) fn apply_settings(&mut self, chosen: impl Fn(&Link) -> bool) {
+    fn apply_to(&mut self, chosen: impl Fn(&Link) -> bool) {
         let links = self.interfaces.values().map(|interface| &interface.link);
-        let changes: Vec<_> = links
-            .filter(|link| chosen(link))
-            .map(|link| (link.index, link.port, self.settings_for(link)))
-            .collect();
-        for (index, port, settings) in changes {
-            self.with_interface(index, |interface, cx| interface.set_settings(settings, cx));
-            self.schedule_audit(port);
+        for index in links.filter(|link| chosen(link)).map(|link| link.index).collect::<Vec<_>>() {
+            self.apply_settings(index);
         }
-        self.leave_unpinned();
+    }
+
+    /// Puts the settings and pins in force. Flows that they do not concern are not touched.
+    pub(super) fn apply_settings(&mut self, index: IfIndex) {
+        let link = &self.interfaces[&index].link;
+        let mut settings = self.settings.for_interface(&link.name, link.bond.as_deref());
+        let mut pins: BTreeMap<Mgid, Pin> = BTreeMap::new();
+        let added = self.pins.iter().filter_map(|pin| pin.on(link));
+        for pin in std::mem::take(&mut settings.pins).into_iter().chain(added) {
+            let merged = pins.entry(pin.group.mgid(link.broadcast)).or_insert_with(|| pin.clone());
+            merged.join = merged.join.max(pin.join);
+            merged.attributes = merged.attributes.or(pin.attributes);
+        }
+        self.apply_pins(index, pins);
+        let old = std::mem::replace(&mut self.touch(index).settings, settings);
+        let interface = &self.interfaces[&index];
+        if old != interface.settings {
+            let InterfaceSettings { mode, attributes, .. } = interface.settings;
+            let conflict = interface.attribute_conflict().filter(|_| old.attributes != attributes);
+            for cause in
+                (mode != old.mode).then_some(Cause::Found(mode)).into_iter().chain(conflict)
+            {
+                self.report(index, Subject::Place, cause);
+            }
+            self.tell_groups(index, |group, cx| {
+                group.handle_review(index, None, &mut cx.shared.clock)
+            });
+            self.wish_periodic_audit(index);
+        }
+    }
+
+    fn apply_pins(&mut self, index: IfIndex, pins: BTreeMap<Mgid, Pin>) {
+        let interface = self.touch(index);
+        let old = std::mem::replace(&mut interface.pins, pins);
+        let (gid, broadcast, pins) =
+            (interface.link.port, interface.link.broadcast, &interface.pins);
+        let changed = old.keys().chain(pins.keys()).filter(|mgid| old.get(mgid) != pins.get(mgid));
+        let changes: BTreeMap<_, _> =
+            changed.map(|mgid| (*mgid, pins.get(mgid).cloned())).collect();
+        for (mgid, pin) in changes {
+            match &pin {
+                None => self.report(index, Subject::Group(old[&mgid].group), Cause::Unpinned),
+                Some(pin) if mgid.is_foreign_to(broadcast) => {
+                    self.report(index, Subject::Group(pin.group), Cause::PinElsewhere(broadcast));
+                }
+                Some(_) => _ = self.touch(index).readiness.handle_urgency(),
+            }
+            if !mgid.is_ipoib() {
+                self.direct_pins.entry((gid, mgid)).or_insert_with(|| DirectPin::new(mgid));
+                self.shared.agenda.wake(Part::Direct(gid, mgid));
+            } else if !mgid.is_foreign_to(broadcast) {
+                self.tell_group(index, mgid, |group, _| group.handle_pin(index, pin));
+            }
+        }
     }
 }

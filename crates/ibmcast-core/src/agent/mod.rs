@@ -1,26 +1,31 @@
 //! The state machine's front: events and time in, actions out.
 
 mod configure;
+mod interfaces;
 mod ports;
 mod snapshot;
+mod tell;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
+use ibmcast_proto::{Gid, Mgid, Reply, Request};
+
 pub use snapshot::StatusDraft;
 
-use crate::interface::{Context, Interface, ReplayStep};
-use crate::limits::{REPLAY_BATCH, REPLAY_TICK};
-use crate::port::Port;
+use crate::clock::{Clock, earliest};
+use crate::group::{Context, Group};
+use crate::interface::Interface;
+use crate::port::direct::DirectPin;
+use crate::port::{Lane, Port, scheduler};
 use crate::settings::Settings;
-use crate::shared::Shared;
-use crate::timers::Timer;
-use crate::{Action, Destination, Event, IfIndex, Link, RuntimePin, Saved};
-use ibmcast_proto::Gid;
+use crate::shared::{GroupKey, Part, Shared};
+use crate::terms::Job;
+use crate::{Action, Event, GateMode, HoldError, IfIndex, InterfaceEvent, Link, RuntimePin, Saved};
 
 /// Decides everything that the daemon does, and does none of it.
 ///
-/// After each call to a `handle_*` method, or to one that changes settings or pins:
+/// After any number of calls that hand it events, time, settings or pins:
 ///
 /// 1. Call [`poll_action`](Self::poll_action) until it returns `None`, and perform each action before
 ///    asking for the next. An event that an action causes at once is handled before the next, too.
@@ -29,157 +34,212 @@ use ibmcast_proto::Gid;
 pub struct Agent {
     settings: Settings,
     pins: BTreeSet<RuntimePin>,
+    stopping: bool,
     ports: BTreeMap<Gid, Port>,
     interfaces: BTreeMap<IfIndex, Interface>,
+    groups: BTreeMap<GroupKey, Box<Group>>,
+    /// One that an earlier daemon joined is kept while its port is missing.
+    direct_pins: BTreeMap<(Gid, Mgid), DirectPin>,
     shared: Shared,
-    /// What is left of the present batch of replayed packets.
-    batch: u32,
-    /// Flows that wait for the next batch.
-    parked: Vec<(IfIndex, Destination)>,
 }
 
 impl Agent {
     /// `seed` must differ between nodes: it is what keeps them from asking the SA in step.
     pub fn new(settings: Settings, saved: Saved, seed: u64, now: Instant) -> Self {
-        let mut shared = Shared::new(now, seed);
-        let joins = saved.direct_joins.into_iter();
-        shared.direct_joins = joins.map(|(port, mgid, state)| ((port, mgid), state)).collect();
+        let inherit = |(port, mgid, state)| ((port, mgid), DirectPin::inherited(mgid, state, now));
         Self {
             settings,
             pins: saved.pins,
+            stopping: false,
             ports: BTreeMap::new(),
             interfaces: BTreeMap::new(),
-            shared,
-            batch: REPLAY_BATCH,
-            parked: Vec::new(),
+            groups: BTreeMap::new(),
+            direct_pins: saved.direct_joins.into_iter().map(inherit).collect(),
+            shared: Shared::new(Clock::new(now, seed)),
         }
     }
 
     /// Takes in something that happened.
     pub fn handle_event(&mut self, event: Event, now: Instant) {
-        self.shared.now = now;
+        self.shared.clock.set(now);
+        self.settle();
         match event {
             Event::Link(link) => self.on_link(link),
             Event::LinkRemoved(index) => self.remove_interface(index),
             Event::Port { port, state, reset } => self.on_port(port, state, reset),
             Event::PortRemoved(port) => self.remove_port(port),
             Event::Reply(port, request, reply) => self.on_reply(port, request, &reply),
+            // The interface may be gone by the time that its news is read.
+            Event::Interface(index, _) if !self.interfaces.contains_key(&index) => {}
             Event::Interface(index, event) => self.on_interface_event(index, event),
         }
     }
 
-    /// Runs the timers that are due.
-    pub fn handle_timeout(&mut self, now: Instant) {
-        self.shared.now = now;
-        while let Some(timer) = self.shared.timers.pop_due(now) {
-            match timer {
-                Timer::Replay => {
-                    self.batch = REPLAY_BATCH;
-                    self.shared.replaying.extend(self.parked.drain(..));
-                }
-                Timer::Port(port, timer) => self.on_port_timer(port, timer),
-                Timer::Interface(index, timer) => {
-                    self.with_interface(index, |interface, cx| interface.handle_timer(timer, cx));
-                }
+    fn on_interface_event(&mut self, index: IfIndex, event: InterfaceEvent) {
+        use InterfaceEvent::*;
+        let Link { port, broadcast, .. } = self.interfaces[&index].link;
+        if let Some(to) = event.destination() {
+            let mgid = Mgid::for_address(to.address, broadcast);
+            return self.with_group(port, mgid, |group, cx| group.handle_event(index, event, cx));
+        }
+        match event {
+            HoldsVoided | Hold(_, Err(HoldError::Voided)) => self.reset_interface(index),
+            Hold(mgid, outcome) => {
+                self.with_group(port, mgid, |it, cx| it.handle_hold(outcome, cx))
             }
+            HoldsBound(outcome) => self.on_holds_bound(index, outcome),
+            GateFailed(reason) => self.on_gate_failed(index, reason),
+            Receivers(receivers) => self.on_receivers(index, receivers),
+            ReceiverLeft(address) => self.on_receiver_left(index, address),
+            other => debug_assert!(false, "{other:?} is about a flow"),
+        }
+    }
+
+    fn on_reply(&mut self, gid: Gid, request: Request, reply: &Reply) {
+        let now = self.shared.clock.now();
+        if self
+            .ports
+            .get_mut(&gid)
+            .is_some_and(|port| port.scheduler.handle_reply(request, reply, now))
+        {
+            self.conclude(gid, request, Some(reply));
+            if let Some(mgid) = request.group().filter(|mgid| mgid.is_ipoib()) {
+                self.with_group(gid, mgid, |group, cx| group.handle_reply(request, reply, cx));
+            }
+        }
+    }
+
+    /// Takes in that time has passed.
+    pub fn handle_timeout(&mut self, now: Instant) {
+        self.shared.clock.set(now);
+        self.shared.agenda.wake_due(now);
+    }
+
+    /// Has a question sent to the SA, within the port's limits, for someone who will see the reply.
+    pub fn handle_inquiry(&mut self, port: Gid, question: Request) {
+        if let Some(port) = self.ports.get_mut(&port) {
+            port.scheduler.ask(Lane::Inquiry, question);
         }
     }
 
     /// Starts to stop: kept packets are handed over, the gates removed and the holds let go.
     pub fn handle_shutdown(&mut self, now: Instant) {
-        self.shared.now = now;
-        self.shared.stopping = true;
-        self.each_interface(|_| true, Interface::steer_gate);
+        self.shared.clock.set(now);
+        self.stopping = true;
+        self.ports.values_mut().for_each(|port| port.scheduler.handle_shutdown());
+        self.interfaces.keys().for_each(|index| self.shared.agenda.wake(Part::Interface(*index)));
     }
 
-    /// Whether a shutdown is complete.
+    /// Whether a shutdown is complete. Nothing can be left at an SA that does not answer.
     pub fn has_stopped(&self) -> bool {
-        let silent = |port| self.ports.get(&port).is_some_and(|port| port.scheduler.is_silent());
-        self.shared.stopping
-            && self
-                .interfaces
-                .values()
-                .all(|interface| interface.has_stopped(silent(interface.link.port)))
+        let answers = |gid| {
+            self.ports.get(gid).is_some_and(|port| port.state.active && !port.scheduler.is_silent())
+        };
+        let is_clear = |it: &Interface| it.gate.mode() == GateMode::Absent && it.in_hand == 0;
+        self.stopping
+            && self.interfaces.values().all(is_clear)
+            && !self
+                .groups
+                .iter()
+                .any(|((_, _, gid), group)| group.holds_anything() && answers(gid))
+            && !self.direct_pins.iter().any(|((gid, _), pin)| !pin.is_idle() && answers(gid))
     }
 
     /// When [`handle_timeout`](Self::handle_timeout) is due.
     pub fn poll_timeout(&self) -> Option<Instant> {
-        self.shared.timers.next_deadline()
+        let ports = self.ports.values().map(Port::poll_timeout);
+        earliest(
+            ports.chain([self.shared.agenda.next_deadline(), self.shared.pacer.poll_timeout()]),
+        )
     }
 
     /// The next thing to do.
     pub fn poll_action(&mut self) -> Option<Action> {
         // Packets are replayed one to a call, so that one which the device refuses keeps its place.
-        while self.shared.actions.is_empty() && (self.start_job() || self.replay()) {}
+        while self.shared.actions.is_empty() && (self.settle() || self.start_job() || self.replay())
+        {
+        }
         self.shared.actions.pop_front()
     }
 
-    /// Gives the next replaying flow its turn. False if there is none.
-    fn replay(&mut self) -> bool {
-        let Some(turn @ (index, destination)) = self.shared.replaying.pop_front() else {
-            return false;
-        };
-        let mut batch = self.batch;
-        match self.with_interface(index, |interface, cx| {
-            interface.replay_one(destination, &mut batch, cx)
-        }) {
-            Some(ReplayStep::Sent) => self.shared.replaying.push_back(turn),
-            Some(ReplayStep::OutOfCredit) => self.parked.push(turn),
-            Some(ReplayStep::Done) | None => {}
+    /// Follows up whatever has been woken. False if nothing was.
+    fn settle(&mut self) -> bool {
+        let mut busy = false;
+        loop {
+            self.follow_ports();
+            match self.shared.agenda.pop() {
+                Some(Part::Interface(index)) => self.settle_interface(index),
+                Some(Part::Direct(port, mgid)) => self.settle_direct_pin(port, mgid),
+                Some(Part::Group((_, mgid, port))) => self.with_group(port, mgid, |_, _| ()),
+                None => return busy || !self.shared.actions.is_empty(),
+            }
+            busy = true;
         }
-        self.batch = batch;
-        if batch < REPLAY_BATCH {
-            self.shared.timers.hasten(Timer::Replay, self.shared.now + REPLAY_TICK);
+    }
+
+    /// Follows the next output of any port's scheduler. False if there is none.
+    fn start_job(&mut self) -> bool {
+        use scheduler::Output::*;
+        let clock = &mut self.shared.clock;
+        let next = self
+            .ports
+            .iter_mut()
+            .find_map(|(gid, port)| Some((*gid, port.scheduler.poll_output(clock)?)));
+        match next {
+            Some((gid, Start(Job::Ask(request)))) => {
+                self.shared.actions.push_back(Action::Ask(gid, request))
+            }
+            Some((gid, Start(Job::Hold(mgid) | Job::Release(mgid)))) => {
+                self.with_group(gid, mgid, Group::handle_turn)
+            }
+            Some((gid, GaveUp(Job::Ask(request)))) => self.conclude(gid, request, None),
+            Some((gid, GaveUp(Job::Hold(mgid) | Job::Release(mgid)))) => {
+                self.with_group(gid, mgid, |it, cx| it.handle_hold(Err(HoldError::Unanswered), cx));
+            }
+            Some((gid, Silent)) => self.on_silence(gid),
+            Some((gid, Back)) => self.on_sa_back(gid),
+            None => return false,
         }
         true
     }
 
-    fn on_link(&mut self, link: Link) {
-        let index = link.index;
-        let known = self.interfaces.get(&index).map(|interface| &interface.link);
-        let renamed = known.is_some_and(|old| (&old.name, &old.bond) != (&link.name, &link.bond));
-        if known.is_some_and(|old| (old.port, old.broadcast) != (link.port, link.broadcast)) {
-            self.remove_interface(index);
+    /// Gives the next replaying flow its turn. False if there is none.
+    fn replay(&mut self) -> bool {
+        let turn = self.shared.pacer.poll_turn(self.shared.clock.now());
+        // Its interface may have gone while it waited.
+        if let Some((index, to)) = turn
+            && let Some(Interface { link, .. }) = self.interfaces.get(&index)
+        {
+            let mgid = Mgid::for_address(to.address, link.broadcast);
+            self.with_group(link.port, mgid, |group, cx| group.handle_replay(index, to, cx));
         }
-        if self.interfaces.contains_key(&index) {
-            self.with_interface(index, |interface, cx| interface.set_link(link, cx));
-            if renamed {
-                self.apply_settings(|other| other.index == index);
-            }
-        } else {
-            let settings = self.settings_for(&link);
-            let Some(port) = self.ports.get_mut(&link.port) else {
-                return;
-            };
-            let mut cx = Context { port, shared: &mut self.shared };
-            self.interfaces.insert(index, Interface::new(link, settings, &mut cx));
-        }
+        turn.is_some()
     }
 
-    fn remove_interface(&mut self, index: IfIndex) {
-        self.with_interface(index, Interface::remove);
-        self.interfaces.remove(&index);
-    }
-
-    fn with_interface<T>(
+    /// Hands something to a group and settles it. A group exists for as long as it has a use.
+    fn with_group(
         &mut self,
-        index: IfIndex,
-        work: impl FnOnce(&mut Interface, &mut Context<'_>) -> T,
-    ) -> Option<T> {
-        let interface = self.interfaces.get_mut(&index)?;
-        let port = self.ports.get_mut(&interface.link.port)?;
-        Some(work(interface, &mut Context { port, shared: &mut self.shared }))
-    }
-
-    fn each_interface(
-        &mut self,
-        chosen: impl Fn(&Link) -> bool,
-        mut work: impl FnMut(&mut Interface, &mut Context<'_>),
+        gid: Gid,
+        mgid: Mgid,
+        work: impl FnOnce(&mut Group, &mut Context<'_>),
     ) {
-        for interface in self.interfaces.values_mut().filter(|interface| chosen(&interface.link)) {
-            if let Some(port) = self.ports.get_mut(&interface.link.port) {
-                work(interface, &mut Context { port, shared: &mut self.shared });
-            }
+        // Its port may have gone since it was woken.
+        let Some(port) = self.ports.get_mut(&gid) else {
+            return;
+        };
+        let key = (mgid.pkey(), mgid, gid);
+        let group = self.groups.entry(key).or_insert_with(|| Group::new(mgid));
+        let mut cx = Context { interfaces: &mut self.interfaces, port, shared: &mut self.shared };
+        work(group, &mut cx);
+        group.settle(&mut cx);
+        let deadline = group.poll_timeout().filter(|_| !group.is_unused());
+        debug_assert!(
+            deadline.is_none_or(|at| !self.shared.clock.is_past(at)),
+            "{group:?} is overdue"
+        );
+        self.shared.agenda.set_deadline(Part::Group(key), deadline);
+        if group.is_unused() {
+            self.groups.remove(&key);
         }
     }
 }

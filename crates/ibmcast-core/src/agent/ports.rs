@@ -1,203 +1,245 @@
-//! What concerns all the interfaces of one port: its state, the SA's answers, and audits.
+//! What concerns all the interfaces of one port: its state, its subnet, audits, and the pins of
+//! groups outside IPoIB.
 
 use std::collections::BTreeMap;
 
-use ibmcast_proto::{Gid, Mgid, Mlid, Reply, Request};
+use ibmcast_proto::{Gid, JoinState, Mgid, Mlid, Reply, Request};
 
 use super::Agent;
-use crate::interface::{Context, Interface};
-use crate::port::{Job, Lane, Port};
-use crate::timers::{PortTimer, Timer};
-use crate::{Action, Cause, HoldError, IfIndex, InterfaceEvent, PortState};
+use crate::group::Group;
+use crate::port::direct::{self, Wanted};
+use crate::port::{Lane, Port, admission, subnet};
+use crate::settings::Join;
+use crate::shared::Part;
+use crate::terms::Job;
+use crate::{Action, Cause, IfIndex, PortState, Subject};
 
 impl Agent {
-    fn on_each_of(&mut self, port: Gid, work: impl FnMut(&mut Interface, &mut Context<'_>)) {
-        self.each_interface(|link| link.port == port, work);
+    fn interfaces_of(&self, gid: Gid) -> Vec<IfIndex> {
+        let links = self.interfaces.values().map(|interface| &interface.link);
+        links.filter(|link| link.port == gid).map(|link| link.index).collect()
     }
 
-    fn acting_on(&self, port: Gid) -> impl Iterator<Item = &Interface> {
-        self.interfaces
-            .values()
-            .filter(move |each| each.link.port == port && each.acts(&self.shared))
+    fn wake_groups(&mut self, gid: Gid, chosen: impl Fn(&Group) -> bool) {
+        let groups =
+            self.groups.iter().filter(|((_, _, port), group)| *port == gid && chosen(group));
+        groups.for_each(|(key, _)| self.shared.agenda.wake(Part::Group(*key)));
+    }
+
+    fn wake_all(&mut self, gid: Gid) {
+        for index in self.interfaces_of(gid) {
+            self.shared.agenda.wake(Part::Interface(index));
+            self.wake_groups_of(index);
+        }
+    }
+
+    fn report_port(&mut self, gid: Gid, cause: Cause) {
+        self.shared.report(&self.ports[&gid].state.name, Subject::Place, cause);
     }
 
     pub(super) fn on_port(&mut self, gid: Gid, state: PortState, reset: bool) {
+        let active = state.active;
         let Some(port) = self.ports.get_mut(&gid) else {
-            let port = Port::new(gid, state, &self.shared);
-            if !port.state.active {
-                self.shared.report(port.notice(Cause::PortDown));
+            self.ports.insert(gid, Port::new(gid, state, self.shared.clock.now()));
+            if !active {
+                self.report_port(gid, Cause::PortDown);
             }
-            self.ports.insert(gid, port);
             return;
         };
         let old = std::mem::replace(&mut port.state, state);
-        if reset || old.active != port.state.active {
-            if old.active || port.state.active {
-                let cause = if port.state.active { Cause::PortReset } else { Cause::PortDown };
-                self.shared.report(port.notice(cause));
+        if reset || old.active != active {
+            port.handle_reset();
+            if old.active || active {
+                self.report_port(gid, if active { Cause::PortReset } else { Cause::PortDown });
             }
-            port.reset(&mut self.shared);
-            let joins = self.shared.direct_joins.len();
-            self.shared.direct_joins.retain(|(port, _), _| *port != gid);
-            if joins != self.shared.direct_joins.len() {
-                self.shared.actions.push_back(Action::Save);
-            }
-            self.on_each_of(gid, Interface::on_reset);
+            self.direct_pins
+                .iter_mut()
+                .filter(|((port, _), _)| *port == gid)
+                .for_each(|(_, pin)| pin.handle_reset());
+            self.interfaces_of(gid).into_iter().for_each(|index| self.reset_interface(index));
         } else if old != port.state {
-            self.on_each_of(gid, Interface::attach);
+            self.wake_all(gid);
         }
     }
 
     pub(super) fn remove_port(&mut self, gid: Gid) {
+        self.interfaces_of(gid).into_iter().for_each(|index| self.remove_interface(index));
         self.ports.remove(&gid);
-        self.shared.timers.stop_all(|timer| matches!(timer, Timer::Port(port, _) if port == gid));
+        self.groups.retain(|(_, _, port), _| *port != gid);
     }
 
-    pub(super) fn on_interface_event(&mut self, index: IfIndex, event: InterfaceEvent) {
-        self.with_interface(index, |interface, cx| {
-            if let InterfaceEvent::Hold(mgid, outcome) = event {
-                cx.port.count_hold(Job::Hold(index, mgid), outcome, cx.shared);
+    /// A request is over: answered, or given up. Whoever was waiting for it takes it.
+    pub(super) fn conclude(&mut self, gid: Gid, request: Request, reply: Option<&Reply>) {
+        match (request, request.group(), reply) {
+            (Request::Memberships, ..) => self.on_table(gid, reply),
+            (Request::Capabilities | Request::LinkFrom(_) | Request::Switch(_), ..) => {
+                self.ports.get_mut(&gid).expect("it asked").subnet.handle_reply(request, reply);
             }
-            interface.handle_event(event, cx);
-        });
-    }
-
-    pub(super) fn on_reply(&mut self, gid: Gid, request: Request, reply: &Reply) {
-        let Some(port) = self.ports.get_mut(&gid) else {
-            return;
-        };
-        port.count_reply(reply);
-        // A busy SA is asked again as if it had not answered.
-        if matches!(reply, Reply::Refused(status) if status.is_busy()) {
-            return;
-        }
-        let awaited = port.scheduler.finish(Job::Ask(request), &mut self.shared);
-        if port.heard_from_sa(&mut self.shared) {
-            self.on_each_of(gid, Interface::resume);
-        }
-        if awaited {
-            self.conclude(gid, request, Some(reply));
-        }
-    }
-
-    /// A request is over: answered, or given up.
-    fn conclude(&mut self, gid: Gid, request: Request, reply: Option<&Reply>) {
-        let Some(port) = self.ports.get_mut(&gid) else {
-            return;
-        };
-        port.learn(request, reply, &mut self.shared);
-        match (request, reply) {
-            (Request::Memberships, reply) => {
-                let table: Option<BTreeMap<Mgid, Mlid>> = match reply {
-                    Some(Reply::Groups(records)) => {
-                        port.crowding.note_granted(records.len());
-                        Some(records.iter().map(|record| (record.mgid, record.mlid)).collect())
+            (_, Some(mgid), Some(reply)) if mgid.is_broadcast() => {
+                for (index, interface) in
+                    self.interfaces.iter_mut().filter(|(_, it)| it.link.port == gid)
+                {
+                    let settings = &interface.settings;
+                    let to_create = settings.create_broadcast_group.then_some(settings.attributes);
+                    if interface.readiness.handle_reply(
+                        request,
+                        reply,
+                        to_create,
+                        &mut self.shared.clock,
+                    ) {
+                        self.shared.agenda.wake(Part::Interface(*index));
                     }
-                    _ => None,
-                };
-                self.on_each_of(gid, |interface, cx| interface.audit(table.as_ref(), cx));
-            }
-            (Request::Leave { mgid, .. }, _) => {
-                // The group may have been pinned again while the leave was on its way.
-                self.on_each_of(gid, |interface, cx| interface.suspect(mgid, None, cx));
-            }
-            (_, Some(reply)) => {
-                self.on_each_of(gid, |interface, cx| interface.handle_reply(request, reply, cx));
-                if matches!(request, Request::Join { mgid, .. } if !mgid.is_ipoib()) {
-                    self.leave_unpinned();
                 }
             }
-            (_, None) => {}
+            (_, Some(mgid), Some(reply)) => {
+                if let Some(pin) = self.direct_pins.get_mut(&(gid, mgid)) {
+                    pin.handle_reply(request, reply, &mut self.shared.clock);
+                    self.shared.agenda.wake(Part::Direct(gid, mgid));
+                }
+            }
+            _ => {}
         }
     }
 
-    pub(super) fn on_port_timer(&mut self, gid: Gid, timer: PortTimer) {
-        let Some(port) = self.ports.get_mut(&gid) else {
-            return;
-        };
-        match timer {
-            PortTimer::Allowance => {}
-            PortTimer::Silence => {
-                if port.heard_nothing(&mut self.shared) {
-                    self.on_each_of(gid, Interface::on_silence);
-                }
+    /// The SA has stopped answering: nothing waits for it, and one question finds out when it is back.
+    pub(super) fn on_silence(&mut self, gid: Gid) {
+        let port = self.ports.get_mut(&gid).expect("it is silent");
+        if let Some(cause) = port.scheduler.silence() {
+            // The host of a dead SM refuses every hold, which says nothing about the table.
+            if cause == Cause::NoSm {
+                port.admission.handle_reset();
             }
-            PortTimer::Overdue(job) => match (port.retry(job, &mut self.shared), job) {
-                (false, Job::Ask(request)) => self.conclude(gid, request, None),
-                (false, Job::Hold(index, mgid)) => {
-                    self.on_interface_event(
-                        index,
-                        InterfaceEvent::Hold(mgid, Err(HoldError::Unanswered)),
-                    );
+            self.shared.report(&port.state.name, Subject::Place, cause);
+        }
+        for interface in self.interfaces.values().filter(|it| it.link.port == gid) {
+            port.scheduler.ask(Lane::Link, Request::Group(interface.link.broadcast));
+        }
+        self.wake_all(gid);
+    }
+
+    pub(super) fn on_sa_back(&mut self, gid: Gid) {
+        self.report_port(gid, Cause::SaBack);
+        let port = self.ports.get_mut(&gid).expect("it has answered");
+        port.subnet.handle_reset(true);
+        port.subnet.handle_interest(port.state.lid);
+        let spread = port.spread();
+        self.interfaces_of(gid).into_iter().for_each(|index| self.wish_audit(index, spread));
+        self.wake_all(gid);
+    }
+
+    /// Passes on what the ports' parts say, other than their schedulers.
+    pub(super) fn follow_ports(&mut self) {
+        let now = self.shared.clock.now();
+        let mut next = self.ports.keys().next().copied();
+        while let Some(gid) = next {
+            let port = self.ports.get_mut(&gid).expect("one of the keys");
+            if let Some(output) = port.subnet.poll_output() {
+                match output {
+                    subnet::Output::Ask(request) => port.scheduler.ask(Lane::Agent, request),
+                    subnet::Output::Report(cause) => self.report_port(gid, cause),
+                    subnet::Output::Surveyed => {
+                        // Whatever was refused for want of SendOnlyFullMember gets another try.
+                        if port.subnet.lacks_sendonly() {
+                            port.admission.handle_reset();
+                        }
+                        self.wake_all(gid);
+                    }
                 }
-                _ => {}
-            },
-            PortTimer::Audit => self.start_audit(gid),
+            } else if let Some(output) = port.admission.poll_output(now) {
+                if output == admission::Output::Tightened {
+                    self.wake_groups(gid, Group::is_queued);
+                }
+                self.interfaces_of(gid).into_iter().for_each(|index| self.vouch_for_bursts(index));
+            } else if port.crowding.poll_crowded(now) {
+                self.wake_groups(gid, |_| true);
+            } else if port.audit.poll_start(now) {
+                self.start_audit(gid);
+            } else {
+                next = self.ports.keys().copied().find(|other| *other > gid);
+            }
         }
     }
 
     fn start_audit(&mut self, gid: Gid) {
-        if self.acting_on(gid).any(|interface| interface.link.carrier)
-            && let Some(port) = self.ports.get_mut(&gid)
-        {
-            port.ask(Lane::Housekeeping, Request::Memberships);
+        let indexes = self.interfaces_of(gid);
+        if indexes.iter().any(|index| self.interfaces[index].via().is_some()) {
+            self.ports
+                .get_mut(&gid)
+                .expect("it is due")
+                .scheduler
+                .ask(Lane::Housekeeping, Request::Memberships);
         }
         self.shared.actions.push_back(Action::Resynchronise);
-        self.schedule_audit(gid);
-        self.leave_unpinned();
+        indexes.into_iter().for_each(|index| self.wish_periodic_audit(index));
     }
 
-    /// A port is audited as often as the most demanding of its interfaces asks.
-    pub(super) fn schedule_audit(&mut self, gid: Gid) {
-        let interval =
-            self.acting_on(gid).filter_map(|interface| interface.settings.audit_interval).min();
-        if let Some((interval, port)) = interval.zip(self.ports.get(&gid)) {
-            port.audit_between(interval / 2, interval - interval / 10, &mut self.shared);
-        }
-    }
-
-    /// Leaves the groups outside IPoIB that a port joined for a pin that is no more.
-    pub(super) fn leave_unpinned(&mut self) {
-        let joins: Vec<_> =
-            self.shared.direct_joins.iter().map(|(key, state)| (*key, *state)).collect();
-        for ((gid, mgid), state) in joins {
-            let mut interfaces =
-                self.interfaces.values().filter(|interface| interface.link.port == gid);
-            if self.acting_on(gid).next().is_some()
-                && !interfaces.any(|interface| interface.needs(mgid))
-                && let Some(port) = self.ports.get_mut(&gid)
-            {
-                port.ask(Lane::Agent, Request::Leave { mgid, state });
-                self.shared.direct_joins.remove(&(gid, mgid));
-                self.shared.actions.push_back(Action::Save);
+    /// Goes through the port's memberships as the SA lists them; with no list, asks about each.
+    fn on_table(&mut self, gid: Gid, reply: Option<&Reply>) {
+        let table: BTreeMap<Mgid, Mlid> = match reply {
+            Some(Reply::Groups(records)) => records.iter().map(|it| (it.mgid, it.mlid)).collect(),
+            _ => BTreeMap::new(),
+        };
+        for (key, group) in self.groups.iter_mut().filter(|((_, _, port), _)| *port == gid) {
+            if group.handle_audit(table.get(&key.1).copied()) {
+                self.shared.agenda.wake(Part::Group(*key));
             }
+        }
+        for (&(_, mgid), pin) in self.direct_pins.iter_mut().filter(|((port, _), _)| *port == gid) {
+            pin.handle_audit(table.get(&mgid).copied());
+            self.shared.agenda.wake(Part::Direct(gid, mgid));
+        }
+        // Each group that we have left and that the SA still lists is held and released once more.
+        let key = |mgid: &Mgid| (mgid.pkey(), *mgid, gid);
+        let audit = &mut self.ports.get_mut(&gid).expect("it asked").audit;
+        let released = audit.take_released(|mgid| !self.groups.contains_key(&key(mgid)));
+        for mgid in released.iter().filter(|mgid| table.contains_key(mgid)) {
+            self.groups.entry(key(mgid)).or_insert(Group::new(*mgid)).handle_leftover();
+            self.shared.agenda.wake(Part::Group(key(mgid)));
         }
     }
 
-    /// Starts the next job that any port's limits allow. False if there is none.
-    pub(super) fn start_job(&mut self) -> bool {
-        let now = self.shared.now;
-        let mut ports = self.ports.values_mut();
-        if let Some(gid) =
-            ports.find_map(|port| port.crowding.has_become_crowded(now).then_some(port.gid))
-        {
-            self.on_each_of(gid, |interface, cx| interface.hasten_expiry(cx));
+    pub(super) fn settle_direct_pin(&mut self, gid: Gid, mgid: Mgid) {
+        let (Some(pin), Some(port)) =
+            (self.direct_pins.get_mut(&(gid, mgid)), self.ports.get_mut(&gid))
+        else {
+            return;
+        };
+        let pinning = self
+            .interfaces
+            .values()
+            .filter(|it| it.link.port == gid && it.pins.contains_key(&mgid));
+        let acting = pinning.clone().filter(|interface| interface.gate.acts());
+        let owner = acting.rev().max_by_key(|it| (it.pins[&mgid].join, it.via().is_some()));
+        let wanted = owner.map(|owner| {
+            let sendonly =
+                owner.pins[&mgid].join == Join::Sendonly && !port.subnet.lacks_sendonly();
+            Wanted {
+                state: if sendonly { JoinState::SendOnly } else { JoinState::Full },
+                pkey: owner.link.broadcast.pkey(),
+                chosen: owner.pins[&mgid].attributes.or(owner.settings.attributes),
+                inherited: owner.via().map(|via| via.values),
+            }
+        });
+        pin.handle_wanted(wanted, &self.shared.clock);
+        while let Some(output) = pin.poll_output() {
+            match (output, owner) {
+                (direct::Output::Save, _) => self.shared.actions.push_back(Action::Save),
+                (direct::Output::Report(cause), Some(owner)) => {
+                    self.shared.report(
+                        &owner.link.name,
+                        Subject::Group(owner.pins[&mgid].group),
+                        cause,
+                    );
+                }
+                (direct::Output::Report(_), None) => {}
+            }
         }
-        let mut ports = self.ports.values_mut();
-        let next =
-            ports.find_map(|port| Some((port.gid, port.scheduler.start_next(&mut self.shared)?)));
-        match next {
-            Some((gid, Job::Ask(request))) => {
-                self.shared.actions.push_back(Action::Ask(gid, request))
-            }
-            Some((_, Job::Hold(index, mgid))) => {
-                self.with_interface(index, |interface, cx| interface.start_hold(mgid, cx));
-            }
-            Some((_, Job::Release(index, mgid))) => {
-                self.with_interface(index, |interface, cx| interface.start_release(mgid, cx));
-            }
-            None => return false,
+        if let Some(request) = pin.request() {
+            port.scheduler.offer(Lane::Agent, Job::Ask(request));
         }
-        true
+        self.shared.agenda.set_deadline(Part::Direct(gid, mgid), pin.poll_timeout());
+        if pin.is_idle() && pinning.clone().next().is_none() {
+            self.direct_pins.remove(&(gid, mgid));
+        }
     }
 }

@@ -6,8 +6,11 @@ use super::Agent;
 use crate::interface::Interface;
 use crate::port::Port;
 use crate::settings::Mode;
-use crate::status::{FlowDetails, PortStatus, Status};
+use crate::shared::{GroupKey, partition};
+use crate::status::{FlowDetails, GroupStatus, InterfaceStatus, PortStatus, Role, Status};
 use crate::{Cause, Destination, IfIndex};
+
+const GROUPS_AT_A_TIME: usize = 64;
 
 /// A status in the making, so that no packet has to wait for the whole of it.
 #[derive(Debug)]
@@ -16,27 +19,24 @@ pub struct StatusDraft {
     pub status: Status,
     /// The interfaces whose groups are still to be added, each with its position, last first.
     remaining: Vec<(usize, IfIndex)>,
-    cursor: Option<Mgid>,
+    cursor: Option<GroupKey>,
 }
 
 impl Agent {
-    /// A snapshot with no groups yet.
+    /// A status with no groups yet.
     pub fn begin_status(&self) -> StatusDraft {
-        let interfaces = self.interfaces.iter().filter_map(|(index, interface)| {
-            Some((*index, interface.status(self.ports.get(&interface.link.port)?)))
-        });
-        let (indexes, interfaces): (Vec<_>, _) = interfaces.unzip();
         let status = Status {
             waiting_for: self.waiting_for(),
-            interfaces,
+            interfaces: self
+                .interfaces
+                .values()
+                .map(|it| interface_status(it, &self.ports[&it.link.port]))
+                .collect(),
             ports: self.ports.values().map(port_status).collect(),
             ..Status::default()
         };
-        StatusDraft {
-            status,
-            remaining: indexes.into_iter().enumerate().rev().collect(),
-            cursor: None,
-        }
+        let remaining = self.interfaces.keys().copied().enumerate().rev().collect();
+        StatusDraft { status, remaining, cursor: None }
     }
 
     /// Adds a few groups, with what the edge knows of their flows. True once all have been added.
@@ -45,21 +45,60 @@ impl Agent {
         draft: &mut StatusDraft,
         mut details: impl FnMut(IfIndex, Destination) -> FlowDetails,
     ) -> bool {
-        if let Some(&(position, index)) = draft.remaining.last() {
-            let both = self.interfaces.get(&index).zip(draft.status.interfaces.get_mut(position));
-            draft.cursor = both.and_then(|(interface, status)| {
-                interface.extend_status(status, draft.cursor, &mut details)
-            });
-            if draft.cursor.is_none() {
-                draft.remaining.pop();
+        let Some(&(position, index)) = draft.remaining.last() else {
+            return true;
+        };
+        let cursor = draft.cursor.take();
+        // It may have gone since the draft was begun.
+        if let Some(interface) = self.interfaces.get(&index) {
+            let status = &mut draft.status.interfaces[position];
+            let mut groups = self.groups.range(partition(interface.link.broadcast, cursor));
+            for (_, group) in groups.by_ref().take(GROUPS_AT_A_TIME) {
+                group.describe(index, status, |destination| details(index, destination));
             }
+            draft.cursor = groups.next().map(|(key, _)| *key);
+            if draft.cursor.is_none() {
+                let others = interface.pins.keys().filter(|mgid| !interface.carries(**mgid));
+                status.groups.extend(others.map(|mgid| self.other_pin(interface, *mgid)));
+            }
+        }
+        if draft.cursor.is_none() {
+            draft.remaining.pop();
         }
         draft.remaining.is_empty()
     }
 
+    /// A pin that is not of the interface's IPoIB groups.
+    fn other_pin(&self, interface: &Interface, mgid: Mgid) -> GroupStatus {
+        let direct = self.direct_pins.get(&(interface.link.port, mgid));
+        let (held, mlid) = direct.and_then(|pin| pin.held()).unzip();
+        let (name, fault) =
+            (interface.pins[&mgid].group, self.pin_standing(interface, mgid).err().flatten());
+        let entry =
+            GroupStatus::new(name, mgid, held.is_some(), fault.as_ref(), interface.settings.mode);
+        GroupStatus { mlid, held, roles: vec![Role::Pin], ..entry }
+    }
+
+    /// Whether a pin is held, or else the fault that is known.
+    fn pin_standing(&self, interface: &Interface, mgid: Mgid) -> Result<(), Option<Cause>> {
+        let (port, broadcast) = (interface.link.port, interface.link.broadcast);
+        if mgid.is_foreign_to(broadcast) {
+            Err(Some(Cause::PinElsewhere(broadcast)))
+        } else if let Some(pin) = self.direct_pins.get(&(port, mgid)) {
+            pin.held().map(drop).ok_or_else(|| pin.fault().cloned())
+        } else {
+            let group = self.groups.get(&(mgid.pkey(), mgid, port)).ok_or(None)?;
+            group.standing().map_err(Option::<&Cause>::cloned)
+        }
+    }
+
     /// Whether the core keeps a flow to `destination`.
     pub fn tracks(&self, index: IfIndex, destination: Destination) -> bool {
-        self.interfaces.get(&index).is_some_and(|interface| interface.tracks(destination))
+        self.interfaces.get(&index).is_some_and(|Interface { link, .. }| {
+            let mgid = Mgid::for_address(destination.address, link.broadcast);
+            let group = self.groups.get(&(mgid.pkey(), mgid, link.port));
+            group.is_some_and(|group| group.find(index, destination).is_some())
+        })
     }
 
     /// What is missing before every gate is attached and every pin held.
@@ -75,14 +114,32 @@ impl Agent {
         for interface in self.interfaces.values() {
             // A bond needs only one working slave.
             let covered =
-                |bond: &String| self.named(bond).any(|slave| slave.pin_pending().is_none());
-            let pin = interface
-                .pin_pending()
+                |bond: &String| self.named(bond).any(|slave| self.pin_pending(slave).is_none());
+            let pin = self
+                .pin_pending(interface)
                 .filter(|_| !interface.link.bond.as_ref().is_some_and(covered));
-            let reason = interface.gate_pending(&self.shared).or(pin);
+            let fault = interface.gate.fault().map(|fault| fault.explain(None).text);
+            let changing =
+                interface.gate.is_changing().then(|| "the gate is being attached".into());
+            let reason = fault.or(changing).or(pin);
             missing.extend(reason.map(|reason| format!("{}: {reason}", interface.link.name)));
         }
         missing
+    }
+
+    /// The first pin that is not held, and why.
+    fn pin_pending(&self, interface: &Interface) -> Option<String> {
+        let mut pins = interface.pins.iter().filter(|_| interface.settings.mode == Mode::Enforce);
+        let (pin, fault) =
+            pins.find_map(|(mgid, pin)| Some((pin, self.pin_standing(interface, *mgid).err()?)))?;
+        let silence = self.ports[&interface.link.port].scheduler.silence();
+        let reason = match silence.as_ref().or(fault.as_ref()).or(interface.readiness.obstacle()) {
+            Some(cause) => cause.explain(None).text,
+            None if !interface.link.up => "the interface is down".into(),
+            None if !interface.link.carrier => "the interface has no carrier".into(),
+            None => "the SA has not answered yet".into(),
+        };
+        Some(format!("the pin of {} is not held: {reason}", pin.group))
     }
 
     /// The interface of that name, or the slaves of that bond.
@@ -91,27 +148,48 @@ impl Agent {
     }
 }
 
+/// All but the groups.
+fn interface_status(interface: &Interface, port: &Port) -> InterfaceStatus {
+    let Interface { link, settings, gate, readiness, .. } = interface;
+    let conflict = interface.attribute_conflict();
+    let problems = [gate.fault(), readiness.obstacle(), conflict.as_ref()];
+    InterfaceStatus {
+        name: link.name.clone(),
+        bond: link.bond.clone(),
+        port: port.state.name.clone(),
+        pkey: link.broadcast.pkey(),
+        mode: if gate.fault().is_some() { Mode::Observe } else { settings.mode },
+        carrier: link.up && link.carrier,
+        create_sendonly_mcast_groups: settings.create_sendonly_mcast_groups,
+        created_groups: port.admission.created_on(link.index),
+        max_created_groups: settings.max_created_groups,
+        mlids_in_use: port.admission.mlids_in_use(port.subnet.table_size()),
+        mlid_limit: port.limits(interface).mlids(),
+        attributes: readiness.values(),
+        counts: interface.counts,
+        problems: problems.iter().flatten().map(|cause| cause.explain(None)).collect(),
+        groups: Vec::new(),
+    }
+}
+
 fn port_status(port: &Port) -> PortStatus {
     let problems = [
-        (!port.state.active, Cause::PortDown),
-        (port.scheduler.is_silent(), Cause::SaSilent),
-        (port.sendonly_supported == Some(false), Cause::NoSendonlyJoins),
+        (!port.state.active).then_some(Cause::PortDown),
+        port.scheduler.silence(),
+        port.subnet.lacks_sendonly().then_some(Cause::NoSendonlyJoins),
     ];
+    let totals = port.scheduler.totals();
     PortStatus {
         name: port.state.name.clone(),
         gid: port.gid,
         sm_lid: port.state.sm_lid,
-        mlid_capacity: port.table_size,
-        sendonly_supported: port.sendonly_supported,
-        requests: port.scheduler.started(),
-        results: port.results,
-        join_latency: port.join_latency,
+        mlid_capacity: port.subnet.table_size(),
+        sendonly_supported: port.subnet.sendonly_supported(),
+        requests: totals.requests,
+        results: totals.results,
+        join_latency: totals.join_latency,
         backlog: port.scheduler.backlog(),
         resets: port.resets,
-        problems: problems
-            .iter()
-            .filter(|(has, _)| *has)
-            .map(|(_, cause)| cause.explain(None))
-            .collect(),
+        problems: problems.iter().flatten().map(|cause| cause.explain(None)).collect(),
     }
 }

@@ -8,8 +8,9 @@ use super::fixes::{
     drop_in,
 };
 use super::words::contrast;
+use crate::cause::Explanation;
+use crate::limits::{FLOWS_PER_GROUP, FlowLimit};
 use crate::settings::{Mode, Origin, Percent, Policy};
-use crate::status::Explanation;
 use crate::{GroupName, Uid};
 
 /// Why something is as it is. [`Cause::explain`] says what each one means.
@@ -36,11 +37,12 @@ pub enum Cause {
     DroppedByRule,
     ReserveReached(Percent),
     CapReached(u32),
-    TooManyGroups(Uid),
+    TooManyGroups(Uid, FlowLimit),
     NoCarrier,
     // A membership
     CreationRefused,
     JoinRefused,
+    NoMember,
     Unjoinable(Vec<Difference>),
     Repaired,
     Recovered,
@@ -112,6 +114,22 @@ fn pin_beyond_limit(group: Option<GroupName>) -> String {
 
 const CORRECT_NAME: &str = "correct the interface's name there, and reload";
 
+fn too_many_groups(sender: Uid, limit: FlowLimit) -> String {
+    let who = match sender {
+        Uid::SOLICITATIONS => "neighbour discovery".into(),
+        Uid::KERNEL => "the kernel".into(),
+        Uid(uid) => format!("uid {uid}"),
+    };
+    let what = match limit {
+        FlowLimit::Undecided => "new groups faster than the SA may be asked".into(),
+        FlowLimit::Tracked => "more groups than the daemon keeps track of".into(),
+        FlowLimit::PerGroup => {
+            format!("more than {FLOWS_PER_GROUP} IPv6 addresses that share one MGID")
+        }
+    };
+    format!("{who} sends to {what}; the excess is dropped")
+}
+
 impl Cause {
     /// A refusal that only a change at the SA can end.
     pub(crate) fn is_lasting_refusal(&self) -> bool {
@@ -162,8 +180,8 @@ impl Cause {
             Self::CapReached(cap) => Warning
                 .says("max-created-groups", format!("not created: senders here have used up max_created_groups = {cap}"))
                 .fixed_by(pin_beyond_limit(group)),
-            Self::TooManyGroups(Uid(uid)) => Warning
-                .says("too-many-groups", format!("uid {uid} sends to new groups faster than the SA may be asked; the excess is dropped")),
+            Self::TooManyGroups(sender, limit) => Warning
+                .says("too-many-groups", too_many_groups(*sender, *limit)),
             Self::NoCarrier => Warning
                 .says("no-carrier", "dropped: the interface has no carrier"),
             Self::CreationRefused => Outage
@@ -171,6 +189,8 @@ impl Cause {
                 .fixed_by(FREE_MLIDS),
             Self::JoinRefused => Outage
                 .says("join-refused", "the SA refuses to let this port join: its link is too slow for the group, its MTU too small, or it is in too many groups; the SM's log says which"),
+            Self::NoMember => Outage
+                .says("no-member", "the SA does not have this port as a member: it has refused the join or lost the record, and with umcast or Q_Key 0 the daemon cannot tell which"),
             Self::Unjoinable(differences) => Outage
                 .says("unjoinable", format!("cannot be joined, since it differs from the broadcast group: {}", contrast(differences)))
                 .fixed_by(format!("if partitions.conf defines the group, {CHECK_FILE}\nor stop the program that created it")),
@@ -254,3 +274,6 @@ impl Cause {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

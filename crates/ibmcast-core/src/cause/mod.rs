@@ -33,3 +33,16 @@ pub enum Severity {
     /// Traffic that should flow does not.
     Outage,
 }
+
+/// A cause in words.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Explanation {
+    /// A stable name for it.
+    pub code: String,
+    /// How much it matters.
+    pub severity: Severity,
+    /// What happened and why.
+    pub text: String,
+    /// What to do about it.
+    pub fix: Option<String>,
+}

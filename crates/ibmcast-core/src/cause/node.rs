@@ -5,7 +5,7 @@ use ibmcast_proto::{GroupAttributes, Mgid, Mtu, Rate};
 use super::Severity::Outage;
 use super::fixes::change_flags;
 use super::words::group_name;
-use crate::status::Explanation;
+use crate::cause::Explanation;
 
 /// Why this node's link keeps it out of a group. [`NodeCause::explain`] says what each means.
 #[expect(missing_docs)]

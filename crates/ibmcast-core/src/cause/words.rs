@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use ibmcast_proto::{Difference, Mgid, PKey, well_known_name};
 
 use super::Severity;
-use crate::status::Explanation;
+use crate::cause::Explanation;
 
 impl Severity {
     /// An explanation of this rank, with no fix.

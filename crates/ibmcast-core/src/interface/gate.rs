@@ -1,13 +1,9 @@
 //! Putting the gate on and taking it off, without holding up a running flow or losing a kept packet.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use super::flow::{Passage, Verdict};
-use super::{Context, Interface};
-use crate::settings::Mode;
-use crate::shared::Shared;
-use crate::timers::InterfaceTimer;
-use crate::{Cause, GateMode, InterfaceAction, Subject};
+use crate::outbox::Outbox;
+use crate::{Cause, GateMode};
 
 /// A new gate only watches for this long, to learn which flows are already running.
 const LEARNING: Duration = Duration::from_millis(500);
@@ -15,91 +11,111 @@ const LEARNING: Duration = Duration::from_millis(500);
 const HANDOVER: Duration = Duration::from_secs(2);
 const RETRY_AFTER_FAULT: Duration = Duration::from_secs(60);
 
-impl Interface {
-    fn wanted_gate(&self, shared: &Shared) -> GateMode {
-        match self.settings.mode {
-            _ if shared.stopping || self.gate_fault.is_some() => GateMode::Absent,
-            Mode::Enforce => GateMode::Enforcing,
-            Mode::Observe => GateMode::Observing,
-            Mode::Off => GateMode::Absent,
-        }
-    }
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[rustfmt::skip]
+enum State {
+    #[default]
+    Absent,
+    Observing,
+    Learning { until: Instant },
+    Enforcing,
+    Draining { until: Instant },
+    Failed { cause: Cause, retry_at: Instant },
+}
 
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Situation {
+    pub(crate) wanted: GateMode,
+    /// Flows may be running.
+    pub(crate) carrier: bool,
+    pub(crate) keeps_packets: bool,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Output {
+    Set(GateMode),
+    Report(Cause),
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct GateState {
+    state: State,
+    /// The fault that the last try met, and when. It is no news if the next try meets it too.
+    last_fault: Option<(Cause, Instant)>,
+    outbox: Outbox<Output>,
+}
+
+impl GateState {
     /// Whether the interface may join groups and decide about packets.
-    pub(crate) fn acts(&self, shared: &Shared) -> bool {
-        self.gate == GateMode::Enforcing || self.wanted_gate(shared) == GateMode::Enforcing
+    pub(crate) fn acts(&self) -> bool {
+        matches!(self.state, State::Learning { .. } | State::Enforcing | State::Draining { .. })
     }
 
-    pub(super) fn gate_is_settled(&self, shared: &Shared) -> bool {
-        self.gate == self.wanted_gate(shared)
+    pub(crate) fn mode(&self) -> GateMode {
+        match self.state {
+            State::Absent | State::Failed { .. } => GateMode::Absent,
+            State::Observing | State::Learning { .. } => GateMode::Observing,
+            State::Enforcing | State::Draining { .. } => GateMode::Enforcing,
+        }
     }
 
-    /// Moves the gate towards the mode that is wanted.
-    pub(crate) fn steer_gate(&mut self, cx: &mut Context<'_>) {
-        let wanted = self.wanted_gate(cx.shared);
-        let overdue = self.gate_deadline.map(|deadline| deadline <= cx.shared.now);
-        match (self.gate, wanted, overdue) {
-            (gate, wanted, _) if gate == wanted => self.gate_deadline = None,
-            (GateMode::Absent, GateMode::Enforcing, _) if self.link.carrier => {
-                self.switch_gate(GateMode::Observing, cx);
-                self.put_off_gate(LEARNING, cx);
+    pub(crate) fn is_changing(&self) -> bool {
+        matches!(self.state, State::Learning { .. } | State::Draining { .. })
+    }
+
+    pub(crate) fn fault(&self) -> Option<&Cause> {
+        match &self.state {
+            State::Failed { cause, .. } => Some(cause),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn handle_situation(&mut self, situation: Situation, now: Instant) {
+        let Situation { wanted, carrier, keeps_packets } = situation;
+        let state = match (&self.state, wanted) {
+            (State::Failed { retry_at, .. }, _) if now < *retry_at => return,
+            (State::Learning { until }, GateMode::Enforcing) if now < *until => return,
+            (State::Absent | State::Failed { .. }, GateMode::Enforcing) if carrier => {
+                State::Learning { until: now + LEARNING }
             }
-            (GateMode::Observing, GateMode::Enforcing, Some(false)) => {}
-            (GateMode::Enforcing, _, None) if self.kept_packets > 0 => {
-                self.put_off_gate(HANDOVER, cx);
-            }
-            (GateMode::Enforcing, _, Some(false)) if self.kept_packets > 0 => {}
-            _ => self.switch_gate(wanted, cx),
+            (_, GateMode::Enforcing) => State::Enforcing,
+            (State::Enforcing, _) if keeps_packets => State::Draining { until: now + HANDOVER },
+            (State::Draining { until }, _) if keeps_packets && now < *until => return,
+            (_, GateMode::Observing) => State::Observing,
+            (_, GateMode::Absent) => State::Absent,
+        };
+        self.enter(state);
+    }
+
+    /// The gate could not be attached, or does not work on this driver.
+    pub(crate) fn handle_failure(&mut self, cause: Cause, now: Instant) {
+        let last = self.last_fault.replace((cause.clone(), now));
+        if last.is_none_or(|(known, at)| known != cause || now > at + 2 * RETRY_AFTER_FAULT) {
+            self.outbox.push(Output::Report(cause.clone()));
+        }
+        self.enter(State::Failed { cause, retry_at: now + RETRY_AFTER_FAULT });
+    }
+
+    fn enter(&mut self, state: State) {
+        let before = (self.mode(), self.acts());
+        self.state = state;
+        if before != (self.mode(), self.acts()) {
+            self.outbox.push(Output::Set(self.mode()));
         }
     }
 
-    fn put_off_gate(&mut self, delay: Duration, cx: &mut Context<'_>) {
-        let deadline = cx.shared.now + delay;
-        self.gate_deadline = Some(deadline);
-        cx.shared.timers.set(self.timer(InterfaceTimer::GateMode), deadline);
+    pub(crate) fn poll_output(&mut self) -> Option<Output> {
+        self.outbox.pop()
     }
 
-    fn switch_gate(&mut self, mode: GateMode, cx: &mut Context<'_>) {
-        self.gate = mode;
-        self.gate_deadline = None;
-        self.act(InterfaceAction::SetGateMode(mode), cx);
-        let acts = self.acts(cx.shared);
-        for destination in self.destinations() {
-            let with_kernel = self.flows.get(&destination).is_some_and(|flow| {
-                flow.verdict() == Verdict::Observed
-                    || (flow.verdict() == Verdict::Idle && flow.passage == Passage::Open)
-            });
-            match (acts, with_kernel) {
-                (true, true) => self.adopt(destination, cx),
-                (true, false) => {}
-                (false, _) => self.stand_aside(destination, cx),
-            }
+    pub(crate) fn poll_timeout(&self) -> Option<Instant> {
+        match self.state {
+            State::Learning { until } | State::Draining { until } => Some(until),
+            State::Failed { retry_at, .. } => Some(retry_at),
+            State::Absent | State::Observing | State::Enforcing => None,
         }
-        self.reconcile_all(cx);
-    }
-
-    pub(super) fn on_gate_failed(&mut self, reason: String, cx: &mut Context<'_>) {
-        let fault = Cause::NoGate(reason);
-        if self.retried_gate_fault.take().as_ref() != Some(&fault) {
-            self.report(Subject::Place, fault.clone(), cx);
-        }
-        self.gate_fault = Some(fault);
-        self.switch_gate(GateMode::Absent, cx);
-        let retry = cx.shared.now + RETRY_AFTER_FAULT;
-        cx.shared.timers.set(self.timer(InterfaceTimer::GateMode), retry);
-    }
-
-    pub(super) fn on_gate_timer(&mut self, cx: &mut Context<'_>) {
-        self.retried_gate_fault = self.gate_fault.take();
-        self.steer_gate(cx);
-        if self.retried_gate_fault.is_some() {
-            self.attach(cx);
-        }
-    }
-
-    /// Whether a stopping daemon has nothing left to do here.
-    pub(crate) fn has_stopped(&self, sa_silent: bool) -> bool {
-        let holds_remain = || self.groups.values().any(|group| group.hold.is_some());
-        self.gate == GateMode::Absent && self.kept_packets == 0 && (sa_silent || !holds_remain())
     }
 }
+
+#[cfg(test)]
+mod tests;

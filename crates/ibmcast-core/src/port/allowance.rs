@@ -12,22 +12,23 @@ pub(super) struct Allowance {
     /// When the whole burst will be available again.
     full_at: Instant,
     last_spent: Instant,
+    least_interval: Duration,
 }
 
 impl Allowance {
     pub(super) fn new(now: Instant) -> Self {
-        Self { full_at: now, last_spent: now }
+        Self { full_at: now, last_spent: now, least_interval: Duration::ZERO }
     }
 
-    /// How long until another request may go.
-    pub(super) fn wait(&self, now: Instant, stopping: bool) -> Duration {
-        let debt = self.full_at.saturating_duration_since(now);
+    pub(super) fn handle_shutdown(&mut self) {
+        self.least_interval = STOPPING_INTERVAL;
+    }
+
+    /// When another request may go.
+    pub(super) fn next(&self) -> Instant {
+        let debt = self.full_at - self.last_spent;
         let wait = debt.saturating_sub(REQUEST_INTERVAL * (REQUEST_BURST - 1));
-        if stopping {
-            wait.max((self.last_spent + STOPPING_INTERVAL).saturating_duration_since(now))
-        } else {
-            wait
-        }
+        self.last_spent + wait.max(self.least_interval)
     }
 
     pub(super) fn spend(&mut self, now: Instant) {

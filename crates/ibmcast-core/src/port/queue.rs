@@ -2,19 +2,21 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::Job;
 use crate::Uid;
+use crate::terms::Job;
 
 /// On whose behalf a job is done.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Lane {
-    /// Questions about the port and its partitions. They alone go to a silent SA.
+    /// Questions about the port and its partitions. They find out when a silent SA is back.
     Link,
     /// Pins, and questions about the subnet.
     Agent,
     /// Audits and idle holds.
     Housekeeping,
     User(Uid),
+    /// `doctor`'s questions.
+    Inquiry,
 }
 
 #[derive(Debug, Default)]

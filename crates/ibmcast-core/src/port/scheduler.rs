@@ -3,237 +3,311 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use ibmcast_proto::{Gid, Mgid, Request};
+use ibmcast_proto::{Mgid, Mlid, Reply, Request, SaStatus};
 
 use super::allowance::Allowance;
 use super::queue::{FairQueue, Lane};
-use crate::IfIndex;
 use crate::backoff::Backoff;
+use crate::clock::{Clock, earliest};
 use crate::limits::{REQUESTS_IN_FLIGHT, SILENCE};
-use crate::shared::Shared;
-use crate::timers::{PortTimer, Timer};
+use crate::outbox::Outbox;
+use crate::status::{Latencies, RequestResults};
+use crate::terms::Job;
+use crate::{Cause, HoldError};
 
 const FIRST_RETRY: Duration = Duration::from_millis(300);
 const LONGEST_RETRY: Duration = Duration::from_secs(8);
 const OPTIONAL_PATIENCE: Duration = Duration::from_secs(2);
+const INQUIRY_PATIENCE: Duration = Duration::from_secs(1);
 const OPTIONAL_ATTEMPTS: u32 = 3;
 /// The kernel retries a hold itself, and has given up long before this.
 const HOLD_PATIENCE: Duration = Duration::from_secs(60);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Job {
-    Ask(Request),
-    Hold(IfIndex, Mgid),
-    Release(IfIndex, Mgid),
-}
-
-impl Job {
-    /// Some SAs ignore these on purpose, so no answer does not mean that the SA is down.
-    fn is_optional(self) -> bool {
-        matches!(
-            self,
-            Self::Ask(
-                Request::Memberships
-                    | Request::Capabilities
-                    | Request::LinkFrom(_)
-                    | Request::Switch(_)
-            )
-        )
-    }
+/// Some SAs ignore these on purpose.
+fn may_be_ignored(job: Job) -> bool {
+    use Request::{Capabilities, Groups, LinkFrom, Memberships, Switch};
+    matches!(job, Job::Ask(Memberships | Groups | Capabilities | LinkFrom(_) | Switch(_)))
 }
 
 #[derive(Debug)]
 struct Progress {
     lane: Lane,
     attempts: Backoff,
-    /// When it was sent, while it is in flight.
-    sent: Option<Instant>,
+    /// It can still be taken back by the one part that asked for it.
+    revocable: bool,
+}
+
+#[derive(Debug)]
+struct Flight {
+    job: Job,
+    sent: Instant,
+    overdue: Instant,
+    /// No answer does not mean that the SA is down, and it is given up in the end.
+    optional: bool,
+}
+
+#[derive(Debug)]
+#[rustfmt::skip]
+enum Contact {
+    /// No answer is owed.
+    Quiet,
+    Expecting { until: Instant },
+    /// With the growing pause between attempts to reach the SA.
+    Silent(Backoff),
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Output {
+    Start(Job),
+    GaveUp(Job),
+    /// The SA has stopped answering.
+    Silent,
+    Back,
+}
+
+/// What a port has sent, and what came of it.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Totals {
+    pub(crate) requests: u64,
+    pub(crate) results: RequestResults,
+    pub(crate) join_latency: Latencies,
 }
 
 #[derive(Debug)]
 pub(crate) struct Scheduler {
-    port: Gid,
     jobs: HashMap<Job, Progress>,
     queue: FairQueue,
+    flights: Vec<Flight>,
     allowance: Allowance,
-    started: u64,
-    in_flight: usize,
-    /// How many of the jobs in flight the SA is bound to answer.
-    expected_answers: usize,
-    /// While the SA is silent: the growing pause between attempts to reach it.
-    silence: Option<Backoff>,
+    contact: Contact,
+    /// The last answer was from the SM's host, to say that no SM runs there.
+    no_sm: bool,
+    totals: Totals,
+    outbox: Outbox<Output>,
 }
 
 impl Scheduler {
-    pub(super) fn new(port: Gid, shared: &Shared) -> Self {
+    pub(super) fn new(now: Instant) -> Self {
         Self {
-            port,
             jobs: HashMap::new(),
             queue: FairQueue::default(),
-            allowance: Allowance::new(shared.now),
-            started: 0,
-            in_flight: 0,
-            expected_answers: 0,
-            silence: None,
+            flights: Vec::new(),
+            allowance: Allowance::new(now),
+            contact: Contact::Quiet,
+            no_sm: false,
+            totals: Totals::default(),
+            outbox: Outbox::default(),
         }
     }
 
     pub(crate) fn is_silent(&self) -> bool {
-        self.silence.is_some()
+        matches!(self.contact, Contact::Silent(_))
+    }
+
+    /// Why the SA is silent, if it is.
+    pub(crate) fn silence(&self) -> Option<Cause> {
+        self.is_silent().then_some(if self.no_sm { Cause::NoSm } else { Cause::SaSilent })
     }
 
     pub(crate) fn has(&self, job: Job) -> bool {
         self.jobs.contains_key(&job)
     }
 
-    pub(crate) fn started(&self) -> u64 {
-        self.started
-    }
-
-    pub(super) fn started_at(&self, job: Job) -> Option<Instant> {
-        self.jobs.get(&job)?.sent
+    pub(crate) fn totals(&self) -> Totals {
+        self.totals
     }
 
     pub(crate) fn backlog(&self) -> usize {
-        self.jobs.len() - self.in_flight
+        self.jobs.len() - self.flights.len()
+    }
+
+    /// Queues a question for good.
+    pub(crate) fn ask(&mut self, lane: Lane, request: Request) {
+        self.submit(lane, Job::Ask(request)).revocable = false;
+    }
+
+    /// Queues a job that may be [revoked](Self::revoke).
+    pub(crate) fn offer(&mut self, lane: Lane, job: Job) {
+        self.submit(lane, job);
     }
 
     /// A job that two lanes want goes at the turn of whichever reaches it first.
-    pub(crate) fn submit(&mut self, lane: Lane, job: Job) {
-        match self.jobs.get_mut(&job) {
-            Some(progress) if progress.lane == lane => return,
-            Some(progress) if progress.sent.is_some() => {
-                progress.lane = progress.lane.min(lane);
-                return;
-            }
-            Some(progress) => progress.lane = lane,
-            None => {
-                let attempts = Backoff::default();
-                self.jobs.insert(job, Progress { lane, attempts, sent: None });
-            }
+    fn submit(&mut self, lane: Lane, job: Job) -> &mut Progress {
+        if self.jobs.get(&job).is_none_or(|progress| progress.lane != lane) {
+            self.queue.push(lane, job);
         }
-        self.queue.push(lane, job);
+        let fresh = Progress { lane, attempts: Backoff::default(), revocable: true };
+        let progress = self.jobs.entry(job).or_insert(fresh);
+        if progress.lane != Lane::Link && lane != Lane::Inquiry {
+            progress.lane = lane;
+        }
+        progress
     }
 
-    /// The next job that may start now.
-    pub(crate) fn start_next(&mut self, shared: &mut Shared) -> Option<Job> {
-        let silent = self.is_silent();
-        let may_go = |lane| !silent || lane == Lane::Link;
-        let window = if silent { 1 } else { REQUESTS_IN_FLIGHT };
-        while self.in_flight < window && self.queue.has_any(may_go) {
-            let wait = self.allowance.wait(shared.now, shared.stopping);
-            if !wait.is_zero() {
-                shared.timers.hasten(self.timer(PortTimer::Allowance), shared.now + wait);
-                return None;
+    /// The job is no longer wanted.
+    pub(crate) fn revoke(&mut self, job: Job) {
+        if self.jobs.get(&job).is_some_and(|progress| progress.revocable) {
+            self.finish(job);
+        }
+    }
+
+    /// Accounts for a request that could not wait for its turn.
+    pub(crate) fn handle_unscheduled(&mut self, now: Instant) {
+        self.allowance.spend(now);
+        self.totals.requests += 1;
+    }
+
+    /// True if the reply settles a job.
+    pub(crate) fn handle_reply(&mut self, request: Request, reply: &Reply, now: Instant) -> bool {
+        self.no_sm = request.found_no_sa(reply);
+        if self.no_sm {
+            return false;
+        }
+        let results = &mut self.totals.results;
+        *match reply {
+            Reply::Refused(SaStatus::NO_RECORDS) => &mut results.not_found,
+            Reply::Refused(_) => &mut results.refused,
+            _ => &mut results.succeeded,
+        } += 1;
+        // A busy SA is asked again as if it had not answered.
+        if matches!(reply, Reply::Refused(status) if status.is_busy()) {
+            return false;
+        }
+        if self.is_silent() {
+            self.outbox.push(Output::Back);
+        }
+        self.contact = Contact::Expecting { until: now + SILENCE };
+        self.finish(Job::Ask(request))
+    }
+
+    pub(crate) fn handle_hold(
+        &mut self,
+        mgid: Mgid,
+        outcome: Result<Mlid, HoldError>,
+        now: Instant,
+    ) {
+        let flight = self.flights.iter().find(|flight| flight.job == Job::Hold(mgid));
+        match outcome {
+            Ok(_) => {
+                self.totals.results.succeeded += 1;
+                flight.inspect(|flight| self.totals.join_latency.record(now - flight.sent));
             }
-            let job = self.queue.pop(may_go)?;
-            // Jobs that were finished while they waited are still in the queue.
-            if self.jobs.get(&job).is_some_and(|progress| progress.sent.is_none()) {
-                self.allowance.spend(shared.now);
-                self.started += 1;
-                self.launch(job, shared);
-                return Some(job);
+            Err(HoldError::Refused) => self.totals.results.refused += 1,
+            Err(_) => self.totals.results.unanswered += 1,
+        }
+        // This puts off a silence and cannot end one: the kernel answers some holds itself.
+        if let (Contact::Expecting { until }, Ok(_) | Err(HoldError::Refused)) =
+            (&mut self.contact, outcome)
+        {
+            *until = now + SILENCE;
+        }
+        self.finish(Job::Hold(mgid));
+    }
+
+    /// Drops every job but keeps the rate limit, which a restarting SM must not refill.
+    pub(super) fn handle_reset(&mut self) {
+        self.jobs.clear();
+        self.flights.clear();
+        self.queue = FairQueue::default();
+        self.no_sm = false;
+        self.contact = Contact::Quiet;
+    }
+
+    pub(crate) fn handle_shutdown(&mut self) {
+        self.allowance.handle_shutdown();
+    }
+
+    fn is_owed_an_answer(&self) -> bool {
+        self.flights.iter().any(|flight| !flight.optional)
+    }
+
+    fn finish(&mut self, job: Job) -> bool {
+        self.flights.retain(|flight| flight.job != job);
+        if !self.is_silent() && !self.is_owed_an_answer() {
+            self.contact = Contact::Quiet;
+        }
+        self.jobs.remove(&job).is_some()
+    }
+
+    pub(crate) fn poll_output(&mut self, clock: &mut Clock) -> Option<Output> {
+        if let Some(output) = self.outbox.pop() {
+            return Some(output);
+        }
+        if matches!(self.contact, Contact::Expecting { until } if clock.is_past(until)) {
+            self.contact = Contact::Quiet;
+            if self.is_owed_an_answer() {
+                self.contact = Contact::Silent(Backoff::default());
+                return Some(Output::Silent);
+            }
+        }
+        while let Some(late) = self.flights.iter().position(|flight| clock.is_past(flight.overdue))
+        {
+            let Flight { job, optional, .. } = self.flights.remove(late);
+            let Progress { lane, attempts, .. } = self.jobs[&job];
+            self.totals.results.unanswered += u64::from(matches!(job, Job::Ask(_)));
+            if matches!(job, Job::Hold(_)) || (optional && attempts.has_spent(OPTIONAL_ATTEMPTS)) {
+                self.finish(job);
+                return Some(Output::GaveUp(job));
+            }
+            self.queue.push(lane, job);
+        }
+        while self.next_start().is_some_and(|at| clock.is_past(at)) {
+            let job = self.queue.pop(self.open_lanes())?;
+            // Jobs that were finished or started from another lane are still in the queue.
+            if self.has(job) && !self.flights.iter().any(|flight| flight.job == job) {
+                self.launch(job, clock);
+                return Some(Output::Start(job));
             }
         }
         None
     }
 
-    /// Accounts for a job that is done at once.
-    pub(crate) fn jump_queue(&mut self, job: Job, shared: &mut Shared) {
-        self.finish(job, shared);
-        self.allowance.spend(shared.now);
-        self.started += 1;
+    /// A silent SA is asked one question at a time, and `doctor`'s.
+    fn open_lanes(&self) -> impl Fn(Lane) -> bool + use<> {
+        let (silent, owed) = (self.is_silent(), self.is_owed_an_answer());
+        move |lane| !silent || lane == Lane::Inquiry || (lane == Lane::Link && !owed)
     }
 
-    fn launch(&mut self, job: Job, shared: &mut Shared) {
-        let Some(progress) = self.jobs.get_mut(&job) else {
-            return;
-        };
-        let patience = match (job, &mut self.silence) {
-            (Job::Release(..), _) => {
-                // The kernel does not say when a leave has been answered.
+    fn next_start(&self) -> Option<Instant> {
+        let room = self.flights.len() < REQUESTS_IN_FLIGHT;
+        (room && self.queue.has_any(self.open_lanes())).then(|| self.allowance.next())
+    }
+
+    fn launch(&mut self, job: Job, clock: &mut Clock) {
+        let sent = clock.now();
+        self.handle_unscheduled(sent);
+        let progress = self.jobs.get_mut(&job).expect("only known jobs are launched");
+        let patience = match (job, &mut self.contact) {
+            // The kernel does not say when a leave has been answered.
+            (Job::Release(_), _) => {
                 self.jobs.remove(&job);
                 return;
             }
-            (Job::Hold(..), _) => HOLD_PATIENCE,
-            _ if job.is_optional() => progress.attempts.next(OPTIONAL_PATIENCE, LONGEST_RETRY),
-            (_, Some(pause)) => pause.next(SILENCE, LONGEST_RETRY),
-            (_, None) => progress.attempts.next(FIRST_RETRY, LONGEST_RETRY),
+            (Job::Hold(_), _) => HOLD_PATIENCE,
+            _ if may_be_ignored(job) => progress.attempts.next(OPTIONAL_PATIENCE, LONGEST_RETRY),
+            _ if progress.lane == Lane::Inquiry => {
+                progress.attempts.next(INQUIRY_PATIENCE, INQUIRY_PATIENCE)
+            }
+            (_, Contact::Silent(pause)) => pause.next(SILENCE, LONGEST_RETRY),
+            _ => progress.attempts.next(FIRST_RETRY, LONGEST_RETRY),
         };
-        progress.sent = Some(shared.now);
-        self.in_flight += 1;
-        let overdue = shared.within(patience);
-        shared.timers.set(self.timer(PortTimer::Overdue(job)), overdue);
-        if !job.is_optional() {
-            self.expected_answers += 1;
-            shared.timers.hasten(self.timer(PortTimer::Silence), shared.now + SILENCE);
+        // A question that is out keeps its place in the window, and shows whether the SA is there.
+        progress.revocable &= matches!(job, Job::Hold(_) | Job::Ask(Request::Join { .. }));
+        let optional = may_be_ignored(job) || progress.lane == Lane::Inquiry;
+        self.flights.push(Flight { job, sent, overdue: clock.within(patience), optional });
+        if !optional && matches!(self.contact, Contact::Quiet) {
+            self.contact = Contact::Expecting { until: sent + SILENCE };
         }
     }
 
-    fn land(&mut self, job: Job, shared: &mut Shared) {
-        if self.jobs.get_mut(&job).and_then(|progress| progress.sent.take()).is_some() {
-            self.in_flight -= 1;
-            self.expected_answers -= usize::from(!job.is_optional());
-            shared.timers.stop(self.timer(PortTimer::Overdue(job)));
-        }
-    }
-
-    /// Forgets a job, whether it was answered or is no longer wanted. False if it was unknown.
-    pub(crate) fn finish(&mut self, job: Job, shared: &mut Shared) -> bool {
-        self.land(job, shared);
-        if self.expected_answers == 0 {
-            shared.timers.stop(self.timer(PortTimer::Silence));
-        }
-        self.jobs.remove(&job).is_some()
-    }
-
-    /// Queues an overdue job again. False if it is given up instead.
-    pub(super) fn retry(&mut self, job: Job, shared: &mut Shared) -> bool {
-        self.land(job, shared);
-        let Some(progress) = self.jobs.get(&job) else {
-            return true;
+    pub(super) fn poll_timeout(&self) -> Option<Instant> {
+        let silence = match self.contact {
+            Contact::Expecting { until } => Some(until),
+            Contact::Quiet | Contact::Silent(_) => None,
         };
-        let spent = job.is_optional() && progress.attempts.failures() >= OPTIONAL_ATTEMPTS;
-        if spent || matches!(job, Job::Hold(..)) {
-            self.jobs.remove(&job);
-            return false;
-        }
-        self.queue.push(progress.lane, job);
-        true
-    }
-
-    /// Puts off the verdict of silence. It cannot end one: the kernel answers some holds itself.
-    pub(super) fn note_progress(&mut self, shared: &mut Shared) {
-        if self.expected_answers > 0 {
-            shared.timers.set(self.timer(PortTimer::Silence), shared.now + SILENCE);
-        }
-    }
-
-    /// Notes an answer from the SA. True if it ends a silence.
-    pub(super) fn heard_from_sa(&mut self, shared: &mut Shared) -> bool {
-        self.note_progress(shared);
-        self.silence.take().is_some()
-    }
-
-    /// The silence timer ran out. True if that begins a silence.
-    pub(super) fn heard_nothing(&mut self) -> bool {
-        let begins = self.expected_answers > 0 && !self.is_silent();
-        if begins {
-            self.silence = Some(Backoff::default());
-        }
-        begins
-    }
-
-    /// Drops every job but keeps the rate limit, which a restarting SM must not refill.
-    pub(super) fn clear(&mut self, shared: &mut Shared) {
-        for job in self.jobs.keys().copied().collect::<Vec<_>>() {
-            self.finish(job, shared);
-        }
-        self.queue = FairQueue::default();
-        self.silence = None;
-    }
-
-    fn timer(&self, timer: PortTimer) -> Timer {
-        Timer::Port(self.port, timer)
+        earliest([silence, self.next_start(), self.flights.iter().map(|it| it.overdue).min()])
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -63,6 +63,17 @@ impl Request {
         std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0))
     }
 
+    /// The one group that it is about.
+    pub fn group(&self) -> Option<Mgid> {
+        match *self {
+            Self::Group(mgid)
+            | Self::Membership(mgid)
+            | Self::Join { mgid, .. }
+            | Self::Leave { mgid, .. } => Some(mgid),
+            _ => None,
+        }
+    }
+
     pub(super) fn method(&self) -> u8 {
         match self {
             Self::Join { .. } => method::SET,

@@ -92,7 +92,7 @@ pub(super) fn visit(
             _ => return Err(Client::misunderstood().into()),
         }
     } else {
-        let examination = examine(settings.as_ref().unwrap_or(&Default::default()), scope)
+        let examination = examine(settings.as_ref().unwrap_or(&Default::default()), scope, None)
             .map_err(|error| Exit::Problem.because(error))?;
         let report = judge(&examination, scope).map_err(anyhow::Error::msg)?;
         (report, if needs_daemon { Exit::NoDaemon } else { Exit::Fine })

@@ -173,7 +173,7 @@ fn row(group: &GroupStatus) -> Vec<String> {
         ),
         cell(group.why.as_ref().map(|why| &why.code)),
         group.packets.kept.to_string(),
-        (group.packets.refused + group.packets.overflowed).to_string(),
+        (group.packets.refused + group.packets.overflowed + group.packets.failed).to_string(),
         cell(group.sender.as_ref().map(describe_sender)),
     ]
 }

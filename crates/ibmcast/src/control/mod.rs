@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use client::Client;
 pub(crate) use listener::Listener;
-pub(crate) use server::{Call, Server};
+pub(crate) use server::{Call, ReplySender, Server};
 pub(crate) use snapshot::{Snapshot, Snapshots};
 
 use crate::report::Change;

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use ibmcast_core::settings::Settings;
 use ibmcast_core::status::Sender;
 use ibmcast_core::{PinSelector, RuntimePin, Uid};
+use ibmcast_proto::{Gid, Reply, Request as SaRequest};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, BufWriter};
 use tokio::net::UnixStream;
 use tokio::sync::{broadcast, mpsc, oneshot};
@@ -26,11 +27,18 @@ const ANSWER_PATIENCE: Duration = Duration::from_secs(10);
 /// Lines sent before packets get a turn.
 const LINES_AT_A_TIME: usize = 64;
 
+pub(crate) type ReplySender = std::sync::mpsc::Sender<(SaRequest, Reply)>;
+
 /// What a connection needs from the event loop.
 #[derive(Debug)]
 pub(crate) enum Call {
     Readiness(oneshot::Sender<Response>),
-    Status { for_root: bool, answer: oneshot::Sender<Result<Arc<Snapshot>, Instant>> },
+    Status {
+        for_root: bool,
+        answer: oneshot::Sender<Result<Arc<Snapshot>, Instant>>,
+    },
+    /// Has a port ask the SA these questions, and pass on its replies for as long as they are read.
+    Inquire(Gid, Vec<SaRequest>, ReplySender),
     ListPins(oneshot::Sender<Response>),
     Reload(Box<Settings>, oneshot::Sender<Response>),
     AddPin(RuntimePin, oneshot::Sender<Response>),
@@ -78,7 +86,9 @@ impl Connection {
         let response = match request {
             Request::Status | Request::Watch => return self.send_status(server).await,
             Request::Readiness => server.call(Call::Readiness).await?,
-            Request::Doctor(only) => server.examiner.answer(only, &server.source).await,
+            Request::Doctor(only) => {
+                server.examiner.answer(only, &server.source, server.calls.clone()).await
+            }
             Request::ListPins => self.without_tags(server.call(Call::ListPins).await?),
             _ if self.user != ROOT => Response::Refused("only root may do this".into()),
             Request::AddPin(pin) => server.call(|answer| Call::AddPin(pin, answer)).await?,

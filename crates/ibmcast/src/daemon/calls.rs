@@ -20,6 +20,14 @@ impl Daemon<'_> {
                 Ok(())
             }
             Call::Readiness(answer) => answer.send(Response::WaitingFor(self.waiting_for())),
+            Call::Inquire(port, questions, replies) => {
+                if self.fabric.pass_replies_to(port, replies) {
+                    questions
+                        .into_iter()
+                        .for_each(|question| self.agent.handle_inquiry(port, question));
+                }
+                Ok(())
+            }
             Call::ListPins(answer) => {
                 answer.send(Response::Pins(self.agent.saved().pins.into_iter().collect()))
             }
@@ -78,6 +86,7 @@ impl Daemon<'_> {
         draft.status.waiting_for = self.waiting_for();
         draft.status.unmanaged = unmanaged.collect();
         draft.status.flood_drops = self.network.gate.maps.flood_drops();
+        draft.status.tap_drops = self.network.tap_drops();
         draft
     }
 }

@@ -11,6 +11,7 @@ use ibmcast_rdma::{
 use tokio::io::unix::AsyncFd;
 
 use super::readable::{OwnsDescriptor, poll_read, register};
+use crate::control::ReplySender;
 
 #[derive(Debug)]
 pub(super) enum Input {
@@ -25,6 +26,8 @@ struct OpenPort {
     watcher: AsyncFd<PortWatcher>,
     sa: AsyncFd<SaClient>,
     details: PortDetails,
+    /// An examination that is under way.
+    inquirer: Option<ReplySender>,
 }
 
 #[derive(Debug, Default)]
@@ -52,7 +55,7 @@ impl Fabric {
         }
         let details = watcher.get_ref().query()?;
         let state = details.state.clone();
-        self.ports.insert(gid, OpenPort { watcher, sa, details });
+        self.ports.insert(gid, OpenPort { watcher, sa, details, inquirer: None });
         Ok(Some(state))
     }
 
@@ -92,13 +95,22 @@ impl Fabric {
         for (&gid, port) in &mut self.ports {
             if let Poll::Ready(answer) = poll_read(&mut port.sa, cx, SaClient::read) {
                 return Poll::Ready(match answer {
-                    Ok(Some((request, reply))) => Input::Reply(gid, request, reply),
+                    Ok(Some((request, reply))) => {
+                        port.inquirer
+                            .take_if(|inquirer| inquirer.send((request, reply.clone())).is_err());
+                        Input::Reply(gid, request, reply)
+                    }
                     Ok(None) => Input::Nothing,
                     Err(_) => Input::Port(gid, PortEvent::Lost),
                 });
             }
         }
         Poll::Pending
+    }
+
+    /// False if the port is not open.
+    pub(super) fn pass_replies_to(&mut self, gid: Gid, inquirer: ReplySender) -> bool {
+        self.ports.get_mut(&gid).map(|port| port.inquirer = Some(inquirer)).is_some()
     }
 
     pub(super) fn ask(&mut self, gid: Gid, request: Request) {

@@ -116,6 +116,10 @@ impl Network {
         }
     }
 
+    pub(super) fn tap_drops(&self) -> u64 {
+        self.tap.get_ref().drops()
+    }
+
     pub(super) fn tap_index(&self) -> IfIndex {
         self.tap.get_ref().index()
     }

@@ -61,10 +61,14 @@ impl Daemon<'_> {
                 self.network.gate.maps.vouch(index, what, allowed)?
             }
             InterfaceAction::Replay { destination, mgid, packet, lead } => {
-                if self.network.replay(index, mgid, &packet, lead.then_some(destination))
-                    == Replayed::Congested
-                {
-                    self.tell_about(index, InterfaceEvent::Congested(destination, packet));
+                match self.network.replay(index, mgid, &packet, lead.then_some(destination)) {
+                    Replayed::Done => {}
+                    Replayed::Failed => {
+                        self.tell_about(index, InterfaceEvent::ReplayFailed(destination))
+                    }
+                    Replayed::Congested => {
+                        self.tell_about(index, InterfaceEvent::Congested(destination, packet))
+                    }
                 }
             }
             InterfaceAction::BindHolds => {

@@ -1,6 +1,7 @@
 //! Takes a snapshot of this node. It only reads, and sends the SA nothing but questions.
 
 mod asking;
+mod line;
 mod on_request;
 mod service;
 
@@ -18,13 +19,20 @@ use ibmcast_diag::doctor::{
 use ibmcast_net::{GroupLists, Netlink};
 use ibmcast_proto::Gid;
 use ibmcast_rdma::{Error, Holds, PortName};
+use tokio::sync::mpsc;
 
+use crate::control::Call;
 use asking::ask;
 pub(crate) use on_request::Examiner;
 pub(crate) use service::visit_daemon;
 
 /// The SA is asked only from the ports of the interface or bond that the scope names, if it does.
-pub(crate) fn examine(settings: &Settings, scope: Scope<'_>) -> anyhow::Result<Examination> {
+/// Within the `daemon`, the questions go through its own scheduler.
+pub(crate) fn examine(
+    settings: &Settings,
+    scope: Scope<'_>,
+    daemon: Option<&mpsc::Sender<Call>>,
+) -> anyhow::Result<Examination> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let links = runtime.block_on(async { Netlink::connect()?.ipoib_links().await })?;
     let unmatched = settings
@@ -60,7 +68,7 @@ pub(crate) fn examine(settings: &Settings, scope: Scope<'_>) -> anyhow::Result<E
                 port.interfaces.iter().any(|interface| interface.link.answers_to(only))
             }) {
                 threads.spawn(move || {
-                    let missing = ask(port, name, local).err().map(cause_of);
+                    let missing = ask(port, name, local, daemon).err().map(cause_of);
                     port.software.extend(missing);
                 });
             }

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use ibmcast_diag::doctor::{Examination, Scope};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, mpsc};
 
 use super::{examine, judge};
-use crate::control::Response;
+use crate::control::{Call, Response};
 use crate::daemon::SettingsSource;
 
 /// A snapshot serves everyone for this long, so that no user can make the node flood the SA.
@@ -20,7 +20,12 @@ pub(crate) struct Examiner {
 }
 
 impl Examiner {
-    pub(crate) async fn answer(&self, only: Option<String>, source: &SettingsSource) -> Response {
+    pub(crate) async fn answer(
+        &self,
+        only: Option<String>,
+        source: &SettingsSource,
+        daemon: mpsc::Sender<Call>,
+    ) -> Response {
         let mut latest = Arc::clone(&self.latest).lock_owned().await;
         let source = source.clone();
         let examining = tokio::task::spawn_blocking(move || -> anyhow::Result<Response> {
@@ -29,7 +34,8 @@ impl Examiner {
                     Some(fresh) => latest.insert(fresh),
                     None => {
                         // Not the files: they may hold what `status` does not show.
-                        let examination = examine(&source.in_force(), Scope::default())?;
+                        let examination =
+                            examine(&source.in_force(), Scope::default(), Some(&daemon))?;
                         latest.insert((Instant::now(), examination))
                     }
                 };

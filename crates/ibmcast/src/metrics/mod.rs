@@ -42,6 +42,7 @@ fn add_node(metrics: &mut Exposition, status: &Status) {
     let ready = ("ready", "Whether the gates are attached and the pins held.");
     metrics.gauge(ready, &[], status.waiting_for.is_empty());
     metrics.counter(DROPPED, &[("reason", "flood")], status.flood_drops);
+    metrics.counter(DROPPED, &[("reason", "tap-full")], status.tap_drops);
     add_problems(metrics, "settings", &status.problems);
     for port in &status.ports {
         add_port(metrics, port);
@@ -157,6 +158,7 @@ fn add_counts(metrics: &mut Exposition, interface: &InterfaceStatus) {
     metrics.counter(about, &[label], packets.replayed);
     metrics.counter(DROPPED, &[label, ("reason", "refused")], packets.refused);
     metrics.counter(DROPPED, &[label, ("reason", "overflow")], packets.overflowed);
+    metrics.counter(DROPPED, &[label, ("reason", "send-failed")], packets.failed);
     let about = (
         "repairs_total",
         "Memberships that the subnet administrator had lost and that were set again.",

@@ -1,0 +1,53 @@
+//! Which parts are to be looked at: now, because their situation has changed, or at their deadline.
+
+use std::collections::{BTreeSet, HashMap};
+use std::hash::Hash;
+use std::time::Instant;
+
+#[derive(Debug)]
+pub(crate) struct Agenda<Part> {
+    woken: BTreeSet<Part>,
+    deadlines: HashMap<Part, Instant>,
+    in_order: BTreeSet<(Instant, Part)>,
+}
+
+impl<Part: Copy + Ord + Hash> Agenda<Part> {
+    pub(crate) fn new() -> Self {
+        Self { woken: BTreeSet::new(), deadlines: HashMap::new(), in_order: BTreeSet::new() }
+    }
+
+    pub(crate) fn wake(&mut self, part: Part) {
+        self.woken.insert(part);
+    }
+
+    /// A part has one deadline, so none can be lost or taken for another.
+    pub(crate) fn set_deadline(&mut self, part: Part, deadline: Option<Instant>) {
+        let old = match deadline {
+            Some(at) => self.deadlines.insert(part, at),
+            None => self.deadlines.remove(&part),
+        };
+        if old != deadline {
+            old.map(|at| self.in_order.remove(&(at, part)));
+            self.in_order.extend(deadline.map(|at| (at, part)));
+        }
+    }
+
+    pub(crate) fn next_deadline(&self) -> Option<Instant> {
+        self.in_order.first().map(|(at, _)| *at)
+    }
+
+    pub(crate) fn wake_due(&mut self, now: Instant) {
+        while let Some(&(_, part)) = self.in_order.first().filter(|(at, _)| *at <= now) {
+            self.set_deadline(part, None);
+            self.wake(part);
+        }
+    }
+
+    /// The least of the parts that have been woken.
+    pub(crate) fn pop(&mut self) -> Option<Part> {
+        self.woken.pop_first()
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,291 @@
+//! One flow's kept packets: taking them in within their sender's share of memory, handing them to
+//! the driver in order, and opening the gate behind them.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use crate::limits::{KEPT_BYTES, REPLAY_TICK, SWITCH_DELAY};
+use crate::outbox::Outbox;
+use crate::shares::Shares;
+use crate::status::PacketCounts;
+use crate::{GateRule, Packet, Sequence, Uid};
+
+/// What keeping a packet costs beyond its bytes.
+const PACKET_OVERHEAD: usize = 80;
+/// With less than this left of a user's share, order gives way so that nothing is lost.
+const NEARLY_FULL: usize = KEPT_BYTES / 8;
+/// The driver has joined, or has given up and dropped the leading packet, within this time.
+const LEAD_PATIENCE: Duration = Duration::from_secs(10);
+/// A device that has refused one backlog this many times is dropping, not busy.
+const CONGESTIONS: u32 = 2000;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[rustfmt::skip]
+enum Passage {
+    /// Packets are kept until the decision.
+    #[default]
+    Keeping,
+    /// The SM is programming the switches.
+    Settling { until: Instant },
+    /// One packet has gone ahead to make the driver join. It queues only 64 while it does.
+    Leading { until: Instant },
+    Paused { until: Instant },
+    /// With the packets that have come meanwhile. As many may go on top of the paced ones.
+    Replaying { arrivals: u32 },
+    Open,
+    Closed { until: Instant },
+}
+
+/// The time, and where the node and the interface account for kept packets.
+#[derive(Debug)]
+pub(super) struct Books<'a> {
+    pub(super) now: Instant,
+    pub(super) memory: &'a mut Shares,
+    pub(super) totals: &'a mut PacketCounts,
+    pub(super) in_hand: &'a mut usize,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+#[rustfmt::skip]
+pub(super) enum Output {
+    SetRule(Option<GateRule>),
+    Send { packet: Packet, lead: bool },
+    /// It wants [a turn](Backlog::handle_turn): at once, or in the next batch.
+    Turn { next_batch: bool },
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Backlog {
+    passage: Passage,
+    kept: VecDeque<Packet>,
+    latest: Sequence,
+    /// Times that the device has refused a packet of the present backlog.
+    congestions: u32,
+    counts: PacketCounts,
+    /// What the closed gate had dropped when it was last read.
+    gate_drops: u64,
+    outbox: Outbox<Output>,
+}
+
+fn weight(packet: &Packet) -> usize {
+    packet.bytes.len() + PACKET_OVERHEAD
+}
+
+pub(super) fn is_short_of_memory(memory: &Shares, user: Uid) -> bool {
+    !memory.has_room(user, NEARLY_FULL, KEPT_BYTES)
+}
+
+impl Backlog {
+    pub(super) fn is_empty(&self) -> bool {
+        self.kept.is_empty()
+    }
+
+    pub(super) fn counts(&self) -> PacketCounts {
+        self.counts
+    }
+
+    fn count(&mut self, books: &mut Books<'_>, change: impl Fn(&mut PacketCounts)) {
+        change(&mut self.counts);
+        change(books.totals);
+    }
+
+    /// Takes in a diverted packet. True if no decision covers it.
+    pub(super) fn handle_packet(&mut self, packet: Packet, books: &mut Books<'_>) -> bool {
+        self.latest = packet.sequence;
+        match &mut self.passage {
+            // The gate diverted this one just before it closed.
+            Passage::Closed { until } if books.now < *until => {
+                self.count(books, |counts| counts.refused += 1);
+                return false;
+            }
+            Passage::Open if !packet.first => self.replay(1),
+            Passage::Closed { .. } | Passage::Open | Passage::Keeping => {
+                self.passage = Passage::Keeping
+            }
+            passage => {
+                if let Passage::Replaying { arrivals } = passage {
+                    *arrivals += 1;
+                }
+                if is_short_of_memory(books.memory, packet.sender) {
+                    self.set_open(self.latest.far_ahead());
+                }
+            }
+        }
+        if books.memory.has_room(packet.sender, weight(&packet), KEPT_BYTES) {
+            self.count(books, |counts| counts.kept += 1);
+            self.kept.push_back(charged(packet, books));
+        } else {
+            self.count(books, |counts| counts.overflowed += 1);
+        }
+        self.passage == Passage::Keeping
+    }
+
+    /// The packets may go, from `at` on.
+    pub(super) fn handle_go(&mut self, at: Instant, books: &mut Books<'_>) {
+        if matches!(self.passage, Passage::Keeping | Passage::Closed { .. }) {
+            self.passage =
+                Passage::Settling { until: if self.is_empty() { books.now } else { at } };
+            self.handle_timeout(books);
+        }
+    }
+
+    /// The packets are dropped, and so are those that come before `until`.
+    pub(super) fn handle_close(&mut self, until: Instant, books: &mut Books<'_>) {
+        while self.take(books).is_some() {
+            self.count(books, |counts| counts.refused += 1);
+        }
+        self.passage = Passage::Closed { until };
+        self.outbox.push(Output::SetRule(Some(GateRule::Closed { until })));
+    }
+
+    pub(super) fn handle_rearm(&mut self) {
+        debug_assert!(self.is_empty(), "a flow with kept packets is not idle");
+        self.passage = Passage::Keeping;
+        self.outbox.push(Output::SetRule(None));
+    }
+
+    pub(super) fn handle_timeout(&mut self, books: &mut Books<'_>) {
+        match self.passage {
+            _ if self.poll_timeout().is_none_or(|until| books.now < until) => {}
+            Passage::Settling { .. } if self.is_empty() => self.open(),
+            Passage::Settling { .. } => {
+                self.passage = Passage::Leading { until: books.now + LEAD_PATIENCE };
+                // From now on the gate lets the sender overtake rather than drop its packets.
+                self.set_open(self.replayed());
+                self.send(true, books);
+            }
+            _ => self.replay(0),
+        }
+    }
+
+    /// The driver has sent the leading packet. If it `has_just_joined` the port to the group, the
+    /// switches are only now being programmed. False if no packet was leading.
+    pub(super) fn handle_lead_taken(&mut self, has_just_joined: bool, now: Instant) -> bool {
+        let leading = matches!(self.passage, Passage::Leading { .. });
+        match (leading, has_just_joined) {
+            (true, true) => self.passage = Passage::Paused { until: now + SWITCH_DELAY },
+            (true, false) => self.replay(0),
+            (false, _) => {}
+        }
+        leading
+    }
+
+    fn replay(&mut self, arrivals: u32) {
+        self.passage = Passage::Replaying { arrivals };
+        self.outbox.push(Output::Turn { next_batch: false });
+    }
+
+    /// Replays one packet, for one that has come meanwhile or else if the batch has room. True if
+    /// it has taken that room.
+    pub(super) fn handle_turn(&mut self, batch_has_room: bool, books: &mut Books<'_>) -> bool {
+        // It may have been closed or paused while it waited for this turn.
+        let Passage::Replaying { arrivals } = self.passage else {
+            return false;
+        };
+        self.passage = Passage::Replaying { arrivals: arrivals.saturating_sub(1) };
+        if self.kept.is_empty() {
+            self.open();
+            return false;
+        }
+        let goes = arrivals > 0 || batch_has_room;
+        // A pause lets the gate see how far the sender is ahead, and open if that is too far.
+        if goes {
+            self.send(false, books)
+        } else {
+            self.set_open(self.replayed())
+        }
+        self.outbox.push(Output::Turn { next_batch: !goes });
+        arrivals == 0 && batch_has_room
+    }
+
+    pub(super) fn handle_gate_drops(&mut self, dropped: u64) {
+        self.gate_drops = dropped;
+    }
+
+    /// The flow is forgotten, and the gate's count with it.
+    pub(super) fn end(mut self, books: &mut Books<'_>) {
+        self.handle_close(books.now, books);
+        books.totals.refused += self.gate_drops;
+    }
+
+    /// The device had no room for the packet just replayed.
+    pub(super) fn handle_congestion(&mut self, packet: Packet, books: &mut Books<'_>) {
+        self.congestions += 1;
+        let until = books.now + REPLAY_TICK;
+        self.count(books, |counts| counts.replayed -= 1);
+        self.passage = match self.passage {
+            Passage::Leading { .. } if self.congestions <= CONGESTIONS => {
+                Passage::Settling { until }
+            }
+            Passage::Replaying { .. } if self.congestions <= CONGESTIONS => {
+                Passage::Paused { until }
+            }
+            _ => {
+                self.count(books, |counts| counts.overflowed += 1);
+                self.handle_lead_taken(false, books.now);
+                return;
+            }
+        };
+        self.kept.push_front(charged(packet, books));
+    }
+
+    /// The kernel would not take the packet just replayed.
+    pub(super) fn handle_failure(&mut self, books: &mut Books<'_>) {
+        self.count(books, |counts| {
+            (counts.replayed, counts.failed) = (counts.replayed - 1, counts.failed + 1)
+        });
+        self.handle_lead_taken(false, books.now);
+    }
+
+    fn send(&mut self, lead: bool, books: &mut Books<'_>) {
+        let packet = self.take(books).expect("only a backlog with packets sends");
+        self.count(books, |counts| counts.replayed += 1);
+        self.outbox.push(Output::Send { packet, lead });
+    }
+
+    fn take(&mut self, books: &mut Books<'_>) -> Option<Packet> {
+        let packet = self.kept.pop_front()?;
+        if self.kept.is_empty() {
+            self.kept.shrink_to_fit();
+        }
+        books.memory.remove(packet.sender, weight(&packet));
+        *books.in_hand -= 1;
+        Some(packet)
+    }
+
+    fn open(&mut self) {
+        (self.passage, self.congestions) = (Passage::Open, 0);
+        self.set_open(self.replayed());
+    }
+
+    /// The last packet that is no longer with us.
+    fn replayed(&self) -> Sequence {
+        self.kept.front().map_or(self.latest, |next| next.sequence.previous())
+    }
+
+    fn set_open(&mut self, replayed: Sequence) {
+        self.outbox.push(Output::SetRule(Some(GateRule::Open { replayed })));
+    }
+
+    pub(super) fn poll_output(&mut self) -> Option<Output> {
+        self.outbox.pop()
+    }
+
+    pub(super) fn poll_timeout(&self) -> Option<Instant> {
+        match self.passage {
+            Passage::Settling { until }
+            | Passage::Leading { until }
+            | Passage::Paused { until } => Some(until),
+            _ => None,
+        }
+    }
+}
+
+fn charged(packet: Packet, books: &mut Books<'_>) -> Packet {
+    books.memory.add(packet.sender, weight(&packet));
+    *books.in_hand += 1;
+    packet
+}
+
+#[cfg(test)]
+mod tests;

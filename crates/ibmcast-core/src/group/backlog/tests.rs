@@ -1,0 +1,125 @@
+use super::*;
+use crate::fixtures::*;
+
+struct Bench {
+    backlog: Backlog,
+    memory: Shares,
+    totals: PacketCounts,
+    in_hand: usize,
+    now: Instant,
+}
+
+fn packet(number: u32) -> Packet {
+    let (sender, sequence, bytes) = (Uid(1000), Sequence(number), [0; 2000].into());
+    Packet { sender, sequence, first: number == 1, mark: 0, priority: 0, bytes }
+}
+
+fn open(replayed: u32) -> Output {
+    Output::SetRule(Some(GateRule::Open { replayed: Sequence(replayed) }))
+}
+
+fn sends(number: u32, lead: bool) -> Output {
+    Output::Send { packet: packet(number), lead }
+}
+
+const TURN: Output = Output::Turn { next_batch: false };
+
+impl Bench {
+    fn keeping(count: u32) -> Self {
+        let (memory, totals, in_hand) = Default::default();
+        let mut bench =
+            Self { backlog: Backlog::default(), memory, totals, in_hand, now: Instant::now() };
+        for number in 1..=count {
+            bench.with(|it, books| assert!(it.handle_packet(packet(number), books)));
+        }
+        bench
+    }
+
+    fn leading(count: u32) -> Self {
+        let mut bench = Self::keeping(count);
+        assert_eq!(
+            bench.with(|it, books| it.handle_go(books.now, books)),
+            [open(0), sends(1, true)]
+        );
+        bench
+    }
+
+    fn with<T>(&mut self, work: impl FnOnce(&mut Backlog, &mut Books<'_>) -> T) -> Vec<Output> {
+        work(
+            &mut self.backlog,
+            &mut Books {
+                now: self.now,
+                memory: &mut self.memory,
+                totals: &mut self.totals,
+                in_hand: &mut self.in_hand,
+            },
+        );
+        drain(|| self.backlog.poll_output())
+    }
+
+    fn turn(&mut self, batch_left: bool) -> Vec<Output> {
+        self.with(|it, books| it.handle_turn(batch_left, books))
+    }
+
+    fn wait(&mut self) -> Vec<Output> {
+        self.now = self.backlog.poll_timeout().unwrap();
+        self.with(Backlog::handle_timeout)
+    }
+}
+
+#[test]
+fn one_packet_leads_and_the_gate_opens_behind_the_last() {
+    let mut bench = Bench::keeping(2);
+    assert_eq!(bench.with(|it, books| it.handle_go(books.now + SWITCH_DELAY, books)), []);
+    assert_eq!(bench.wait(), [open(0), sends(1, true)]);
+    assert_eq!(bench.with(|it, books| it.handle_lead_taken(false, books.now)), [TURN]);
+    assert_eq!((bench.turn(true), bench.turn(true)), (vec![sends(2, false), TURN], vec![open(2)]));
+    assert_eq!((bench.memory.total(), bench.in_hand, bench.totals.replayed), (0, 0, 2));
+}
+
+#[test]
+fn packets_that_come_during_the_replay_go_on_top_of_the_batch() {
+    let mut bench = Bench::leading(3);
+    bench.with(|it, books| it.handle_lead_taken(false, books.now));
+    bench.with(|it, books| assert!(!it.handle_packet(packet(4), books)));
+    assert_eq!(bench.turn(false), [sends(2, false), TURN]);
+    assert_eq!(bench.turn(false), [open(2), Output::Turn { next_batch: true }]);
+}
+
+#[test]
+fn a_packet_that_the_device_refuses_keeps_its_place() {
+    let mut bench = Bench::leading(2);
+    bench.with(|it, books| it.handle_congestion(packet(1), books));
+    assert_eq!(bench.wait(), [open(0), sends(1, true)]);
+    assert_eq!(bench.backlog.counts().replayed, 1);
+}
+
+#[test]
+fn a_packet_that_the_kernel_refuses_is_not_counted_as_replayed() {
+    let mut bench = Bench::leading(2);
+    assert_eq!(bench.with(Backlog::handle_failure), [TURN]);
+    assert_eq!(
+        bench.backlog.counts(),
+        PacketCounts { kept: 2, failed: 1, ..PacketCounts::default() }
+    );
+}
+
+#[test]
+fn closing_drops_what_is_kept_and_what_was_on_its_way() {
+    let mut bench = Bench::keeping(3);
+    bench.with(|it, books| it.handle_close(books.now + millis(500), books));
+    bench.with(|it, books| assert!(!it.handle_packet(packet(4), books)));
+    assert_eq!((bench.memory.total(), bench.backlog.counts().refused), (0, 4));
+    bench.now += millis(500);
+    bench.with(|it, books| assert!(it.handle_packet(packet(5), books)));
+}
+
+#[test]
+fn an_allowed_sender_overtakes_before_its_share_is_full_and_an_undecided_one_overflows() {
+    let mut bench = Bench::leading(7000);
+    let overtaking = Output::SetRule(Some(GateRule::Open { replayed: Sequence(7001).far_ahead() }));
+    assert_eq!(bench.with(|it, books| it.handle_packet(packet(7001), books)), [overtaking]);
+
+    let flooded = Bench::keeping(9000);
+    assert!(flooded.memory.total() <= KEPT_BYTES / 2 && flooded.backlog.counts().overflowed > 0);
+}

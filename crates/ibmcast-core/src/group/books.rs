@@ -1,0 +1,146 @@
+//! What a group takes of the node's and the port's budgets, and what the scheduler, the driver and
+//! the gate are told of it. All of it is derived from how the parts stand.
+
+use super::backlog::Backlog;
+use super::flow::Flow;
+use super::needs::Needs;
+use super::parts::{Context, Group, Interest, Sender};
+use crate::limits::{FLOWS_PER_GROUP, FlowLimit, TRACKED_FLOWS, UNDECIDED_FLOWS};
+use crate::port::Lane;
+use crate::shared::Part;
+use crate::terms::Job;
+use crate::{Cause, Destination, IfIndex, InterfaceAction, Subject, Uid, Vouched};
+
+impl Group {
+    /// The position of the flow to that destination, made if need be, unless `user` has too many.
+    pub(super) fn track(
+        &mut self,
+        index: IfIndex,
+        to: Destination,
+        user: Uid,
+        cx: &mut Context<'_>,
+    ) -> Option<usize> {
+        let user =
+            if to.control && self.mgid.is_solicited_node() { Uid::SOLICITATIONS } else { user };
+        let tracked = &mut cx.shared.tracked_flows;
+        if let Some(nth) = self.find(index, to) {
+            // A spray that touched the group first must not decide another user's lane and limits.
+            let sender = &mut self.senders[nth];
+            if !sender.flow.is_sending() && tracked.of(user) < tracked.of(sender.user) {
+                tracked.remove(std::mem::replace(&mut sender.user, user), 1);
+                tracked.add(user, 1);
+            }
+            return Some(nth);
+        }
+        let aliases = self.senders.iter().filter(|other| other.user == user).count();
+        let limit = match cx.shared.undecided_flows.of(user) {
+            _ if aliases >= FLOWS_PER_GROUP => FlowLimit::PerGroup,
+            _ if !tracked.has_room(user, 1, TRACKED_FLOWS) => FlowLimit::Tracked,
+            UNDECIDED_FLOWS.. => FlowLimit::Undecided,
+            _ => {
+                tracked.add(user, 1);
+                let (flow, backlog) = (Flow::new(cx.now()), Backlog::default());
+                self.senders.reserve_exact(1);
+                self.senders.push(Sender { index, to, user, waits_as: None, flow, backlog });
+                return Some(self.senders.len() - 1);
+            }
+        };
+        cx.shared.act(index, InterfaceAction::ForgetGate(to));
+        cx.report(index, Subject::Place, Cause::TooManyGroups(user, limit));
+        None
+    }
+
+    pub(super) fn forget(&mut self, nth: usize, cx: &mut Context<'_>) {
+        let Sender { index, to, user, waits_as, backlog, .. } = self.senders.remove(nth);
+        backlog.end(&mut cx.books(index));
+        cx.shared.tracked_flows.remove(user, 1);
+        waits_as.inspect(|user| cx.shared.undecided_flows.remove(*user, 1));
+        cx.shared.act(index, InterfaceAction::ForgetGate(to));
+    }
+
+    /// Every interface that pins or sends is listed, since its driver has no other way to join.
+    pub(super) fn keep_listings(&mut self, cx: &mut Context<'_>) {
+        let (listed, now) = (self.membership.is_listed(), cx.now());
+        if listed || self.interests.iter().any(|(_, interest)| interest.listed_at.is_some()) {
+            for index in self.indexes().collect::<Vec<_>>() {
+                let mut flows =
+                    self.senders.iter().filter(|it| it.index == index).map(|it| &it.flow);
+                let pins = self.interest(index).pin.is_some() && cx.interfaces[&index].gate.acts();
+                let needed = pins || flows.any(|flow| flow.is_waiting() || flow.is_sending());
+                let since = self.interest(index).listed_at.or(needed.then_some(now));
+                self.set_interest(
+                    index,
+                    Interest { listed_at: since.filter(|_| listed), ..self.interest(index) },
+                    cx,
+                );
+            }
+        }
+    }
+
+    /// Tells the driver and the gate what has changed.
+    pub(super) fn set_interest(&mut self, index: IfIndex, new: Interest, cx: &mut Context<'_>) {
+        let (old, mgid) = (std::mem::replace(self.interest_mut(index), new), self.mgid);
+        match (old.listed_at, new.listed_at) {
+            (None, Some(_)) => cx.shared.act(index, InterfaceAction::List(mgid)),
+            (Some(_), None) => cx.shared.act(index, InterfaceAction::Unlist(mgid)),
+            _ => {}
+        }
+        if old.vouched != new.vouched {
+            cx.shared.act(index, InterfaceAction::Vouch(Vouched::Group(mgid), new.vouched));
+        }
+    }
+
+    pub(super) fn keep_books(&mut self, needs: &Needs, cx: &mut Context<'_>) {
+        for sender in &mut self.senders {
+            let waits_as = sender.flow.is_waiting().then_some(sender.user);
+            if waits_as != sender.waits_as {
+                sender.waits_as.inspect(|user| cx.shared.undecided_flows.remove(*user, 1));
+                sender.waits_as = waits_as.inspect(|user| cx.shared.undecided_flows.add(*user, 1));
+            }
+            let interface = cx.interface(sender.index);
+            let drained = interface.gate.is_changing() && interface.in_hand == 0;
+            if drained | (waits_as.is_some() && interface.readiness.handle_urgency()) {
+                cx.shared.agenda.wake(Part::Interface(sender.index));
+            }
+        }
+        for nth in 0..self.interests.len() {
+            let (index, interest) = self.interests[nth];
+            let vouched =
+                interest.is_assured() && !cx.interfaces[&index].settings.may_drop(self.mgid);
+            self.set_interest(index, Interest { vouched, ..interest }, cx);
+        }
+        self.interests.retain(|(_, interest)| *interest != Interest::default());
+        if !(needs.in_driver || (needs.want.is_some() && self.membership.is_active())) {
+            cx.port.admission.handle_unused(self.mgid);
+        }
+        let received = needs.received && self.check.mlid().is_some();
+        let member = received || self.membership.held().is_some();
+        cx.port.crowding.handle_membership(self.mgid, member, cx.shared.clock.now());
+        self.offer_jobs(needs, cx);
+    }
+
+    /// The scheduler has exactly the jobs that the parts now wait for.
+    fn offer_jobs(&mut self, needs: &Needs, cx: &mut Context<'_>) {
+        let lane = || match self.claimant(cx) {
+            Some((sender, _)) => Lane::User(sender.user),
+            None if needs.pin.is_some() => Lane::Agent,
+            None => Lane::Housekeeping,
+        };
+        let check = self.check.request().filter(|_| !self.is_unused()).map(Job::Ask);
+        let jobs = [
+            self.membership.job().map(|job| (lane(), job)),
+            check.map(|job| (Lane::Housekeeping, job)),
+        ];
+        let before = std::mem::replace(&mut self.jobs, jobs);
+        for (_, job) in before.into_iter().flatten() {
+            if !jobs.iter().flatten().any(|(_, wanted)| *wanted == job) {
+                cx.port.scheduler.revoke(job);
+            }
+        }
+        for offer @ (lane, job) in jobs.into_iter().flatten() {
+            if !before.contains(&Some(offer)) || !cx.port.scheduler.has(job) {
+                cx.port.scheduler.offer(lane, job);
+            }
+        }
+    }
+}

@@ -1,0 +1,261 @@
+//! A group's parts side by side, and how things look to each of them. Nothing here changes a part.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use ibmcast_proto::Mgid;
+
+use super::backlog::{Backlog, Books, is_short_of_memory};
+use super::check::{self, Check, Grip};
+use super::flow::{self, Flow, Footing, Reach};
+use super::membership::Membership;
+use super::needs::Needs;
+use crate::interface::Interface;
+use crate::limits::TRACKED_FLOWS;
+use crate::port::{Lane, Port};
+use crate::settings::{Join, Policy};
+use crate::shared::Shared;
+use crate::terms::{Job, Room, Via, Want};
+use crate::{Cause, Destination, GroupName, IfIndex, Subject, Uid};
+
+/// The rest of the node.
+#[derive(Debug)]
+pub(crate) struct Context<'a> {
+    pub(crate) interfaces: &'a mut BTreeMap<IfIndex, Interface>,
+    pub(crate) port: &'a mut Port,
+    pub(crate) shared: &'a mut Shared,
+}
+
+impl Context<'_> {
+    pub(super) fn now(&self) -> Instant {
+        self.shared.clock.now()
+    }
+
+    pub(super) fn interface(&mut self, index: IfIndex) -> &mut Interface {
+        self.interfaces.get_mut(&index).expect("an interface leaves its groups before it goes")
+    }
+
+    pub(super) fn books(&mut self, index: IfIndex) -> Books<'_> {
+        let Interface { counts, in_hand, .. } = self.interfaces.get_mut(&index).expect("known");
+        let Shared { clock, kept_bytes: memory, .. } = self.shared;
+        Books { now: clock.now(), memory, totals: &mut counts.packets, in_hand }
+    }
+
+    pub(super) fn report(&mut self, index: IfIndex, subject: Subject, cause: Cause) {
+        self.shared.report(&self.interfaces[&index].link.name, subject, cause);
+    }
+}
+
+/// One interface's packets to one destination. Several IPv6 destinations can share a group.
+#[derive(Debug)]
+pub(super) struct Sender {
+    pub(super) index: IfIndex,
+    pub(super) to: Destination,
+    /// Whose shares it counts against, and whose share of undecided flows it is booked in.
+    pub(super) user: Uid,
+    pub(super) waits_as: Option<Uid>,
+    pub(super) flow: Flow,
+    pub(super) backlog: Backlog,
+}
+
+/// What one interface has to do with a group, other than sending.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Interest {
+    pub(super) pin: Option<(GroupName, Join)>,
+    pub(super) receives: bool,
+    /// When the daemon added the group to the driver's list.
+    pub(super) listed_at: Option<Instant>,
+    pub(super) vouched: bool,
+}
+
+impl Interest {
+    pub(super) fn is_assured(&self) -> bool {
+        self.receives || self.pin.is_some()
+    }
+}
+
+/// Its `handle_*` methods only take in what has happened. `settle` draws the consequences.
+#[derive(Debug)]
+pub(crate) struct Group {
+    pub(super) mgid: Mgid,
+    pub(super) senders: Vec<Sender>,
+    pub(super) interests: Vec<(IfIndex, Interest)>,
+    pub(super) membership: Membership,
+    pub(super) check: Check,
+    /// What the scheduler has been asked for, by the membership and by the check.
+    pub(super) jobs: [Option<(Lane, Job)>; 2],
+}
+
+impl Group {
+    pub(crate) fn new(mgid: Mgid) -> Box<Self> {
+        let (membership, check) = (Membership::new(mgid), Check::new(mgid));
+        let (senders, interests, jobs) = Default::default();
+        Box::new(Self { mgid, senders, interests, membership, check, jobs })
+    }
+
+    pub(crate) fn find(&self, index: IfIndex, to: Destination) -> Option<usize> {
+        self.senders.iter().position(|sender| (sender.index, sender.to) == (index, to))
+    }
+
+    pub(super) fn interest(&self, index: IfIndex) -> Interest {
+        self.interests.iter().find(|(of, _)| *of == index).map(|(_, it)| *it).unwrap_or_default()
+    }
+
+    pub(super) fn interest_mut(&mut self, index: IfIndex) -> &mut Interest {
+        let position =
+            self.interests.iter().position(|(of, _)| *of == index).unwrap_or_else(|| {
+                self.interests.reserve_exact(1);
+                self.interests.push((index, Interest::default()));
+                self.interests.len() - 1
+            });
+        &mut self.interests[position].1
+    }
+
+    pub(super) fn is_received(&self) -> bool {
+        self.interests.iter().any(|(_, interest)| interest.receives)
+    }
+
+    pub(crate) fn is_unused(&self) -> bool {
+        self.senders.is_empty() && self.interests.is_empty() && self.membership.is_spent()
+    }
+
+    pub(crate) fn is_queued(&self) -> bool {
+        self.membership.is_queued()
+    }
+
+    pub(crate) fn holds_anything(&self) -> bool {
+        self.membership.holds_anything()
+    }
+
+    /// The interfaces that have to do with the group, some more than once.
+    pub(super) fn indexes(&self) -> impl Iterator<Item = IfIndex> {
+        self.interests.iter().map(|it| it.0).chain(self.senders.iter().map(|it| it.index))
+    }
+
+    /// The name that an interface's users know the group by.
+    pub(super) fn label(&self, index: IfIndex) -> GroupName {
+        let pinned = self.interest(index).pin.map(|(name, _)| name);
+        let sent_to = self.senders.iter().find(|it| it.index == index).map(|it| it.to.address);
+        let address = sent_to.or(self.mgid.ipv4_address().map(Into::into));
+        pinned.or(address.map(GroupName::Address)).unwrap_or(GroupName::Mgid(self.mgid))
+    }
+
+    /// A hold stays with its interface for as long as that can keep it.
+    fn via(&self, cx: &Context<'_>) -> Option<Via> {
+        let own = self.membership.via().into_iter().chain(self.indexes());
+        let any = cx.interfaces.values().take_while(|_| self.membership.is_doubtful());
+        let any = any.filter(|it| it.link.port == cx.port.gid && it.carries(self.mgid));
+        own.filter_map(|index| cx.interfaces.get(&index)).chain(any).find_map(Interface::via)
+    }
+
+    fn room(&self, sender: &Sender, cx: &Context<'_>) -> Room {
+        let limits = cx.port.limits(&cx.interfaces[&sender.index]);
+        cx.port.admission.room(limits, sender.user, self.mgid, cx.now())
+    }
+
+    /// The policy for a flow, and the cause to give if that keeps its packets from going.
+    fn policy(&self, Sender { index, to, .. }: &Sender, cx: &Context<'_>) -> (Policy, Cause) {
+        let settings = &cx.interfaces[index].settings;
+        match settings.rule_for(to.address).filter(|rule| !(*rule == Policy::Drop && to.control)) {
+            _ if to.control && self.mgid.is_solicited_node() => {
+                (Policy::JoinExisting, Cause::NoNeighbour)
+            }
+            Some(Policy::Drop) => (Policy::Drop, Cause::DroppedByRule),
+            Some(rule) => (rule, Cause::NoListenerByRule),
+            None if settings.create_sendonly_mcast_groups => (Policy::Create, Cause::NoListener),
+            None => (Policy::JoinExisting, Cause::NoListener),
+        }
+    }
+
+    /// What a flow wants of the membership, unless it waits for its interface or for nothing.
+    pub(super) fn want(&self, sender: &Sender, cx: &Context<'_>) -> Option<Want> {
+        let asks = sender.flow.is_waiting() && cx.interfaces[&sender.index].via().is_some();
+        asks.then(|| match self.policy(sender, cx).0 {
+            Policy::Create => Want::Create(self.room(sender, cx)),
+            Policy::JoinExisting | Policy::Drop => Want::IfExists,
+        })
+    }
+
+    /// The first of the waiting flows that may ask for the most.
+    pub(super) fn claimant(&self, cx: &Context<'_>) -> Option<(&Sender, Want)> {
+        let wants = self.senders.iter().filter_map(|it| Some((it, self.want(it, cx)?)));
+        wants.min_by_key(|(_, want)| match want {
+            Want::Create(room) => (false, room.limit.is_some(), !room.may_probe),
+            Want::IfExists => (true, true, true),
+        })
+    }
+
+    pub(super) fn needs(&self, cx: &Context<'_>) -> Needs {
+        let acting = self.interests.iter().filter(|(index, _)| cx.interfaces[index].gate.acts());
+        Needs {
+            via: self.via(cx),
+            silent: cx.port.scheduler.is_silent(),
+            sendonly_supported: !cx.port.subnet.lacks_sendonly(),
+            want: self.claimant(cx).map(|(_, want)| want),
+            sending: self.senders.iter().any(|sender| sender.flow.is_sending()),
+            in_driver: self.senders.iter().any(|sender| sender.flow.has_reached_driver()),
+            pin: acting.filter_map(|(_, interest)| interest.pin).map(|(_, join)| join).max(),
+            received: self.is_received(),
+            checking: self.check.needs_hold(),
+            repairing: self.check.is_repairing(),
+            faulty: self.check.fault().is_some(),
+        }
+    }
+
+    pub(super) fn flow_situation(
+        &self,
+        nth: usize,
+        needs: &Needs,
+        cx: &Context<'_>,
+    ) -> flow::Situation {
+        let sender = &self.senders[nth];
+        let (interface, interest) = (&cx.interfaces[&sender.index], self.interest(sender.index));
+        let ((policy, refusal), via) = (self.policy(sender, cx), interface.via());
+        let by_driver = via.is_some_and(|via| !via.can_hold) && needs.sendonly_supported;
+        let is_member = self.membership.ready_at(needs, cx.now()).is_some();
+        let burden = needs.faulty || cx.port.crowding.is_crowded(cx.now());
+        flow::Situation {
+            policy,
+            refusal,
+            allowance: match interest {
+                Interest { receives: true, .. } => Cause::ReceivedHere,
+                Interest { pin: Some(_), .. } => Cause::Pinned,
+                _ if !needs.sendonly_supported => Cause::JoinedAsFullMember,
+                _ if by_driver => Cause::JoinedByDriver,
+                _ if cx.port.admission.counts_as_created(self.mgid) => Cause::JoinedOrCreated,
+                _ => Cause::JoinedExisting,
+            },
+            limit: sender.flow.is_waiting().then(|| self.room(sender, cx).limit).flatten(),
+            reach: match via {
+                _ if !interface.gate.acts() => Reach::Aside(interface.gate.mode()),
+                _ if needs.silent => Reach::Silent,
+                Some(_) => Reach::Ready(cx.port.spread()),
+                None => Reach::NotReady { carrier: interface.link.carrier },
+            },
+            footing: match via {
+                _ if interest.receives => Footing::Received,
+                Some(_) if is_member => Footing::Member,
+                _ if by_driver || needs.is_assured() || self.membership.is_active() => {
+                    Footing::Coming
+                }
+                _ => Footing::None,
+            },
+            pinned: interest.pin.is_some(),
+            keeps_hold: self.holds_anything() && needs.pin.is_none(),
+            recheck_interval: interface.settings.recheck_interval,
+            idle_timeout: interface.settings.sendonly_idle_timeout,
+            hold_is_a_burden: burden,
+            sender_sprays: cx.shared.tracked_flows.of(sender.user) > TRACKED_FLOWS / 16,
+            short_of_memory: is_short_of_memory(&cx.shared.kept_bytes, sender.user),
+            keeps_packets: !sender.backlog.is_empty(),
+        }
+    }
+
+    pub(super) fn check_situation(&self, needs: &Needs, cx: &Context<'_>) -> check::Situation {
+        let coming = || if self.membership.is_coming(needs) { Grip::Coming } else { Grip::None };
+        let grip = self.membership.held().map_or_else(coming, Grip::Held);
+        let creates = |via: Via| cx.interfaces[&via.index].settings.create_broadcast_group;
+        let may_create_broadcast = needs.via.is_some_and(creates);
+        check::Situation { via: needs.via, grip, received: needs.received, may_create_broadcast }
+    }
+}

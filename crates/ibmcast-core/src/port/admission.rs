@@ -1,0 +1,215 @@
+//! The two limits on what senders create.
+//!
+//! OpenSM gives a new group the lowest free MLID, so a new group's MLID says how full the fabric's
+//! table is, with no coordination between nodes. It says so for as long as that group is in use.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use ibmcast_proto::Mgid;
+
+use crate::clock::Clock;
+use crate::outbox::Outbox;
+use crate::settings::Percent;
+use crate::shares::Shares;
+use crate::terms::{Creation, Evidence, Room};
+use crate::{Cause, IfIndex, Uid};
+
+/// How long creation stays stopped before one group is tried again.
+const PROBE_INTERVAL: Duration = Duration::from_secs(60);
+/// Users who keep trying renew a sign with their probes.
+const SIGN_LIFE: Duration = Duration::from_secs(150);
+/// The last sixteenth of each limit is for users who have created no more than `FEW_GROUPS`, so
+/// that one user's spray does not stop everyone else.
+const KEPT_FOR_OTHERS: usize = 16;
+const FEW_GROUPS: usize = 4;
+
+/// The limits on one interface.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Limits {
+    pub(crate) index: IfIndex,
+    pub(crate) cap: u32,
+    pub(crate) reserve: Percent,
+    pub(crate) table_size: Option<u16>,
+}
+
+impl Limits {
+    /// How many MLIDs may be in use before senders stop creating.
+    pub(crate) fn mlids(self) -> Option<u16> {
+        self.table_size.map(|size| self.reserve.rest_of(size))
+    }
+}
+
+/// What a creation that did not stand has shown.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Sign {
+    GivenBack(Creation, u16),
+    /// The SA refused to create this group.
+    Full(Mgid),
+}
+
+#[derive(Debug)]
+struct Created {
+    index: IfIndex,
+    user: Uid,
+    mlid_index: Option<u16>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Output {
+    /// There is more room or less.
+    Changed,
+    /// There is less than joins that are still queued were decided on.
+    Tightened,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Admission {
+    created: BTreeMap<Mgid, Created>,
+    shares: BTreeMap<IfIndex, Shares>,
+    /// The MLID indexes of created groups. None below the highest is thought to be free.
+    readings: BTreeSet<(u16, Mgid)>,
+    sign: Option<(Sign, Instant)>,
+    /// When each user who has tried to create under pressure may try again.
+    next_probe: BTreeMap<Uid, Instant>,
+    outbox: Outbox<Output>,
+}
+
+/// The part of a limit that is open to a user who has created so many groups.
+fn share(limit: usize, created: usize) -> usize {
+    if created <= FEW_GROUPS { limit } else { limit - limit / KEPT_FOR_OTHERS }
+}
+
+impl Admission {
+    pub(crate) fn created_on(&self, index: IfIndex) -> usize {
+        self.shares.get(&index).map_or(0, Shares::total)
+    }
+
+    pub(crate) fn counts_as_created(&self, mgid: Mgid) -> bool {
+        self.created.contains_key(&mgid)
+    }
+
+    fn highest_reading(&self) -> u16 {
+        self.readings.last().map_or(0, |(index, _)| *index)
+    }
+
+    /// How many MLIDs are known to be in use. A group that was given back unasked may be anyone's.
+    pub(crate) fn mlids_in_use(&self, table_size: Option<u16>) -> Option<u16> {
+        match self.sign {
+            Some((Sign::Full(_), _)) => table_size,
+            Some((Sign::GivenBack(Creation::OfMissingGroup, index), _)) => Some(index),
+            _ => Some(self.highest_reading()).filter(|index| *index > 0),
+        }
+    }
+
+    /// What keeps a user who has created so many groups from another.
+    fn limit(&self, limits: Limits, own: usize, counted: bool) -> (Option<Cause>, usize) {
+        let ceiling = limits.mlids().map_or(usize::MAX, |mlids| share(mlids.into(), own));
+        let reaches = |index: u16| usize::from(index) >= ceiling;
+        let limit = match self.sign {
+            _ if !counted && self.created_on(limits.index) >= share(limits.cap as usize, own) => {
+                Some(Cause::CapReached(limits.cap))
+            }
+            Some((Sign::Full(_), _)) => Some(Cause::CreationRefused),
+            Some((Sign::GivenBack(_, index), _)) if reaches(index) => {
+                Some(Cause::ReserveReached(limits.reserve))
+            }
+            _ => reaches(self.highest_reading()).then_some(Cause::ReserveReached(limits.reserve)),
+        };
+        (limit, ceiling)
+    }
+
+    /// Whether any user at all may create a group.
+    pub(crate) fn is_clear(&self, limits: Limits) -> bool {
+        self.limit(limits, usize::MAX, false).0.is_none()
+    }
+
+    pub(crate) fn room(&self, limits: Limits, user: Uid, mgid: Mgid, now: Instant) -> Room {
+        let counted = self.created.get(&mgid);
+        let this = counted.is_some_and(|its| (its.index, its.user) == (limits.index, user));
+        let own = self.shares.get(&limits.index).map_or(0, |shares| shares.of(user));
+        let (limit, ceiling) = self.limit(limits, own - usize::from(this), counted.is_some());
+        let may_probe = ceiling > 0
+            && !matches!(limit, None | Some(Cause::CapReached(_)))
+            && self.next_probe.get(&user).is_none_or(|at| *at <= now);
+        Room { limit, may_probe, ceiling: (ceiling, limits.reserve) }
+    }
+
+    /// The group counts against this user's share, unless it counts against someone's already.
+    pub(crate) fn handle_creation(&mut self, mgid: Mgid, index: IfIndex, user: Uid) {
+        if !self.counts_as_created(mgid) {
+            self.created.insert(mgid, Created { index, user, mlid_index: None });
+            self.shares.entry(index).or_default().add(user, 1);
+            self.outbox.push(Output::Changed);
+        }
+    }
+
+    /// The user has had the one creation a minute that finds out whether the pressure is gone.
+    pub(crate) fn handle_probe(&mut self, user: Uid, clock: &mut Clock) {
+        self.next_probe.retain(|_, at| !clock.is_past(*at));
+        self.next_probe.insert(user, clock.within(PROBE_INTERVAL));
+    }
+
+    pub(crate) fn handle_evidence(&mut self, mgid: Mgid, evidence: Evidence, clock: &mut Clock) {
+        let user = self.created.get(&mgid).map(|created| created.user);
+        let sign = match evidence {
+            Evidence::Kept(creation, mlid) => {
+                if creation == Creation::OfMissingGroup {
+                    self.readings.retain(|(index, _)| *index < mlid.index());
+                    self.sign = None;
+                    self.next_probe.retain(|prober, _| Some(*prober) != user);
+                }
+                if let Some(created) = self.created.get_mut(&mgid) {
+                    let old = created.mlid_index.replace(mlid.index());
+                    old.map(|old| self.readings.remove(&(old, mgid)));
+                    self.readings.insert((mlid.index(), mgid));
+                }
+                return self.outbox.push(Output::Changed);
+            }
+            Evidence::Exists => {
+                if self.sign.take_if(|(sign, _)| *sign == Sign::Full(mgid)).is_some() {
+                    self.outbox.push(Output::Changed);
+                }
+                return;
+            }
+            Evidence::GivenBack(creation, mlid) => Sign::GivenBack(creation, mlid.index()),
+            Evidence::CreationRefused => {
+                user.inspect(|user| self.handle_probe(*user, clock));
+                Sign::Full(mgid)
+            }
+        };
+        self.sign = Some((sign, clock.now() + SIGN_LIFE));
+        self.outbox.push(Output::Tightened);
+    }
+
+    /// Neither we nor the driver can still be a member for a sender's sake.
+    pub(crate) fn handle_unused(&mut self, mgid: Mgid) {
+        let Some(Created { index, user, mlid_index }) = self.created.remove(&mgid) else {
+            return;
+        };
+        self.shares.entry(index).or_default().remove(user, 1);
+        self.shares.retain(|_, shares| shares.total() > 0);
+        mlid_index.map(|reading| self.readings.remove(&(reading, mgid)));
+        self.outbox.push(Output::Changed);
+    }
+
+    /// What has been learnt of the table no longer holds.
+    pub(crate) fn handle_reset(&mut self) {
+        self.readings.clear();
+        self.next_probe.clear();
+        self.sign = None;
+        self.outbox.push(Output::Changed);
+    }
+
+    pub(crate) fn poll_output(&mut self, now: Instant) -> Option<Output> {
+        let expired = self.sign.take_if(|(_, until)| *until <= now);
+        expired.map(|_| Output::Changed).or_else(|| self.outbox.pop())
+    }
+
+    pub(super) fn poll_timeout(&self) -> Option<Instant> {
+        self.sign.map(|(_, until)| until)
+    }
+}
+
+#[cfg(test)]
+mod tests;

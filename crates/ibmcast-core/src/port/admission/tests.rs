@@ -1,0 +1,81 @@
+use super::*;
+use crate::fixtures::*;
+
+const ALICE: Uid = Uid(1000);
+const BOB: Uid = Uid(1001);
+const LIMITS: Limits =
+    Limits { index: IfIndex(1), cap: 1024, reserve: Percent::HALF, table_size: Some(1024) };
+const RESERVE: Option<Cause> = Some(Cause::ReserveReached(Percent::HALF));
+
+struct Bench(Admission, Clock);
+
+impl Bench {
+    /// Alice has created so many groups, which took the lowest MLIDs.
+    fn after(count: u16) -> Self {
+        let mut bench = Self(Admission::default(), clock());
+        (1..=count).for_each(|n| bench.create(n, Evidence::Kept(Creation::Unasked, mlid(n))));
+        bench
+    }
+
+    fn create(&mut self, number: u16, evidence: Evidence) {
+        self.0.handle_creation(group(number), LIMITS.index, ALICE);
+        self.0.handle_evidence(group(number), evidence, &mut self.1);
+    }
+
+    fn room(&self, limits: Limits, user: Uid) -> Room {
+        self.0.room(limits, user, group(9999), self.1.now())
+    }
+}
+
+#[test]
+fn the_last_sixteenth_of_the_cap_is_for_others_and_for_other_interfaces() {
+    let (bench, capped) = (Bench::after(60), Limits { cap: 64, ..LIMITS });
+    assert_eq!(bench.room(capped, ALICE).limit, Some(Cause::CapReached(64)));
+    assert_eq!(bench.room(capped, BOB).limit, None);
+    assert_eq!(bench.room(Limits { index: IfIndex(2), ..capped }, ALICE).limit, None);
+    assert_eq!(bench.0.room(capped, ALICE, group(1), bench.1.now()).limit, None, "it is counted");
+}
+
+#[test]
+fn what_one_interface_learns_of_the_table_holds_for_all() {
+    let mut bench = Bench::after(0);
+    bench.create(1, Evidence::GivenBack(Creation::Unasked, mlid(600)));
+    assert_eq!(bench.room(Limits { index: IfIndex(2), ..LIMITS }, BOB).limit, RESERVE);
+    assert_eq!(bench.0.mlids_in_use(None), None, "that group may be anyone's");
+}
+
+#[test]
+fn each_user_may_probe_once_a_minute_and_a_low_mlid_ends_the_pressure() {
+    let mut bench = Bench::after(0);
+    bench.create(1, Evidence::GivenBack(Creation::OfMissingGroup, mlid(512)));
+    bench.0.handle_probe(ALICE, &mut bench.1);
+    assert_eq!([ALICE, BOB].map(|user| bench.room(LIMITS, user).may_probe), [false, true]);
+
+    bench.1.set(bench.1.now() + PROBE_INTERVAL);
+    assert!(bench.room(LIMITS, ALICE).may_probe);
+    bench.create(2, Evidence::Kept(Creation::OfMissingGroup, mlid(7)));
+    assert_eq!((bench.room(LIMITS, ALICE).limit, bench.0.mlids_in_use(None)), (None, Some(7)));
+}
+
+#[test]
+fn the_level_falls_with_the_groups_that_showed_it() {
+    let mut bench = Bench::after(479);
+    bench.create(480, Evidence::GivenBack(Creation::OfMissingGroup, mlid(480)));
+    assert!(!bench.0.is_clear(LIMITS));
+
+    (11..=480).for_each(|number| bench.0.handle_unused(group(number)));
+    let later = bench.0.poll_timeout().unwrap();
+    drain(|| bench.0.poll_output(later));
+
+    assert!(bench.0.is_clear(LIMITS));
+    assert_eq!((bench.0.mlids_in_use(None), bench.0.created_on(LIMITS.index)), (Some(10), 10));
+}
+
+#[test]
+fn a_refusal_means_a_full_table_only_if_the_group_is_missing() {
+    let mut bench = Bench::after(0);
+    bench.create(1, Evidence::CreationRefused);
+    assert_eq!(bench.room(LIMITS, BOB).limit, Some(Cause::CreationRefused));
+    bench.0.handle_evidence(group(1), Evidence::Exists, &mut bench.1);
+    assert_eq!(bench.room(LIMITS, BOB).limit, None);
+}

@@ -1,0 +1,108 @@
+use super::*;
+use crate::Uid;
+use crate::fixtures::*;
+use crate::limits::{REQUEST_BURST, REQUEST_INTERVAL};
+use Output::{Back, GaveUp, Silent, Start};
+
+struct Bench(Scheduler, Clock);
+
+fn ask(number: u16) -> Job {
+    Job::Ask(Request::Group(group(number)))
+}
+
+impl Bench {
+    fn new() -> Self {
+        let clock = clock();
+        Self(Scheduler::new(clock.now()), clock)
+    }
+
+    fn run(&mut self) -> Vec<Output> {
+        drain(|| self.0.poll_output(&mut self.1))
+    }
+
+    /// What it says in so many milliseconds with no answer.
+    fn wait(&mut self, time: u64) -> Vec<Output> {
+        let (end, mut outputs) = (self.1.now() + millis(time), self.run());
+        while let Some(at) = self.0.poll_timeout().filter(|at| *at <= end) {
+            self.1.set(at);
+            outputs.extend(self.run());
+        }
+        self.1.set(end);
+        outputs
+    }
+
+    fn answer(&mut self, number: u16, reply: &Reply) -> bool {
+        self.0.handle_reply(Request::Group(group(number)), reply, self.1.now())
+    }
+}
+
+#[test]
+fn the_window_bounds_what_is_out_and_users_take_turns() {
+    let mut bench = Bench::new();
+    (0..100).for_each(|number| bench.0.offer(Lane::User(Uid(1)), ask(number)));
+    assert_eq!(
+        (bench.run().len(), bench.0.backlog()),
+        (REQUESTS_IN_FLIGHT, 100 - REQUESTS_IN_FLIGHT)
+    );
+
+    bench.0.offer(Lane::User(Uid(2)), ask(500));
+    assert!(bench.answer(0, &MISSING) && bench.answer(1, &MISSING));
+
+    assert!(bench.run().contains(&Start(ask(500))));
+}
+
+#[test]
+fn after_the_burst_requests_go_at_the_rate_limit() {
+    let mut bench = Bench::new();
+    (0..2000).for_each(|number| bench.0.offer(Lane::Housekeeping, Job::Release(group(number))));
+    assert_eq!(bench.run().len(), REQUEST_BURST as usize);
+    assert_eq!(bench.0.poll_timeout(), Some(bench.1.now() + REQUEST_INTERVAL));
+    assert_eq!(bench.wait(1000).len(), 50);
+}
+
+#[test]
+fn a_silent_sa_is_asked_one_question_until_it_is_back() {
+    let mut bench = Bench::new();
+    bench.0.offer(Lane::User(Uid(1)), ask(1));
+    assert_eq!(bench.wait(2000).last(), Some(&Silent));
+    bench.0.ask(Lane::Link, Request::Group(group(2)));
+
+    let meanwhile = bench.wait(60_000);
+    assert!(meanwhile.len() <= 11 && meanwhile.iter().all(|output| *output == Start(ask(2))));
+
+    assert!(bench.answer(2, &MISSING));
+    assert_eq!(bench.run(), [Back, Start(ask(1))]);
+}
+
+#[test]
+fn the_host_of_a_dead_sm_and_a_busy_sa_do_not_answer() {
+    for (status, cause) in [(SaStatus::UNSUPPORTED, Cause::NoSm), (SaStatus(1), Cause::SaSilent)] {
+        let mut bench = Bench::new();
+        bench.0.offer(Lane::Agent, ask(1));
+        bench.run();
+        assert!(!bench.answer(1, &Reply::Refused(status)));
+        bench.wait(2000);
+        assert_eq!(bench.0.silence(), Some(cause));
+    }
+}
+
+#[test]
+fn an_ignored_table_query_or_inquiry_is_given_up_and_is_no_silence() {
+    for (lane, request) in
+        [(Lane::Housekeeping, Request::Memberships), (Lane::Inquiry, Request::Group(group(1)))]
+    {
+        let (mut bench, job) = (Bench::new(), Job::Ask(request));
+        bench.0.ask(lane, request);
+        assert_eq!(bench.wait(60_000), [Start(job), Start(job), Start(job), GaveUp(job)]);
+    }
+}
+
+#[test]
+fn only_a_question_that_has_not_gone_can_be_revoked() {
+    let mut bench = Bench::new();
+    bench.0.offer(Lane::Agent, ask(1));
+    bench.run();
+    bench.0.offer(Lane::Agent, ask(2));
+    [1, 2].into_iter().for_each(|number| bench.0.revoke(ask(number)));
+    assert_eq!((bench.run(), bench.0.has(ask(1))), (vec![], true));
+}
