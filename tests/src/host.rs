@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::thread;
 
+use nix::ifaddrs::getifaddrs;
+use nix::net::if_::InterfaceFlags;
 use nix::sched::{CloneFlags, setns};
 
 use crate::process::run;
@@ -31,13 +33,22 @@ pub struct Host {
 }
 
 impl Host {
-    pub(crate) fn create(index: usize) -> Self {
-        let host = Self { index };
-        fs::create_dir(host.directory()).expect("creating the host's directory");
-        run(Command::new("ip").args(["netns", "add", &host.namespace()]));
-        host.sysctl("net.ipv6.conf.all.keep_addr_on_down", "1");
-        host.ip("link set lo up");
-        host
+    pub(crate) fn create_all(count: usize) -> Vec<Self> {
+        let hosts: Vec<_> = (0..count).map(|index| Self { index }).collect();
+        ip_batch(&[], hosts.iter().map(|host| format!("netns add {}", host.namespace())));
+        for host in &hosts {
+            fs::create_dir(host.directory()).expect("creating the host's directory");
+            host.sysctl("net.ipv6.conf.all.keep_addr_on_down", "1");
+            host.ip("link set lo up");
+        }
+        hosts
+    }
+
+    /// Moves each host's own interface to it.
+    pub(crate) fn take_interfaces(hosts: &[Self]) {
+        let take =
+            |host: &Self| format!("link set {} netns {}", host.interface(), host.namespace());
+        ip_batch(&[], hosts.iter().map(take));
     }
 
     /// Its number, which is also its adapter's.
@@ -112,6 +123,12 @@ impl Host {
         self.iproute("ip", arguments)
     }
 
+    /// Runs these commands of `ip`, which must succeed, in one process.
+    #[track_caller]
+    pub fn ip_batch(&self, commands: impl IntoIterator<Item = String>) {
+        ip_batch(&["-n", &self.namespace()], commands);
+    }
+
     /// Runs `tc` with these words, which must succeed, and returns its output.
     #[track_caller]
     pub fn tc(&self, arguments: &str) -> String {
@@ -162,9 +179,22 @@ impl Host {
 
     /// Gives the interface 10.0.S.(N+1)/24 and fd00:0:0:S::(N+1)/64 for subnet S.
     pub fn add_addresses(&self, interface: &str, subnet: u8) {
+        self.ip_batch(self.address_commands(interface, subnet));
+    }
+
+    fn address_commands(&self, interface: &str, subnet: u8) -> Vec<String> {
         let host = self.index + 1;
-        self.ip(&format!("address add 10.0.{subnet}.{host}/24 dev {interface}"));
-        self.ip(&format!("address add fd00:0:0:{subnet:x}::{host:x}/64 dev {interface} nodad"));
+        vec![
+            format!("address add 10.0.{subnet}.{host}/24 dev {interface}"),
+            format!("address add fd00:0:0:{subnet:x}::{host:x}/64 dev {interface} nodad"),
+        ]
+    }
+
+    /// Gives its own interface, which it has just taken, its addresses.
+    pub(crate) fn configure_interface(&self, up: bool) {
+        let mut commands = self.address_commands(&self.interface(), 0);
+        commands.extend(up.then(|| format!("link set {} up", self.interface())));
+        self.ip_batch(commands);
     }
 
     /// Sets its interface up, without waiting for carrier.
@@ -179,7 +209,11 @@ impl Host {
 
     /// Whether the interface has carrier, which follows its join of the broadcast group.
     pub fn has_carrier(&self, interface: &str) -> bool {
-        self.ip(&format!("link show {interface}")).contains("LOWER_UP")
+        self.enter(|| {
+            let mut links = getifaddrs().expect("listing the interfaces");
+            let link = links.find(|link| link.interface_name == interface).expect("the interface");
+            link.flags.contains(InterfaceFlags::IFF_LOWER_UP)
+        })
     }
 
     /// Waits until the interface has carrier.
@@ -263,4 +297,13 @@ impl Host {
     pub fn agent_with(&self, settings: &str) -> AgentBuilder {
         AgentBuilder::new(*self, settings)
     }
+}
+
+/// Starting a program is most of what setting a host up costs the emulator.
+#[track_caller]
+fn ip_batch(options: &[&str], commands: impl IntoIterator<Item = String>) {
+    let file = format!("{SCRATCH}/ip-batch");
+    let lines: String = commands.into_iter().map(|command| command + "\n").collect();
+    fs::write(&file, lines).expect("writing commands for ip");
+    run(Command::new("ip").args(options).args(["-batch", &file]));
 }

@@ -130,7 +130,7 @@ impl LabBuilder {
         ]));
         lab.sm.write_options(&self.sm_options);
         lab.sm.write_partitions(&self.partitions);
-        lab.hosts.extend((0..self.hosts).map(Host::create));
+        lab.hosts = Host::create_all(self.hosts);
 
         if self.stage != Stage::NoAdapters {
             lab.add_adapters();
@@ -193,12 +193,9 @@ impl Lab {
     /// Loads the fabric and gives each host its interface, after [`LabBuilder::without_adapters`].
     pub fn add_adapters(&self) {
         self.fabric.load();
+        Host::take_interfaces(&self.hosts);
         for host in &self.hosts {
-            host.take_interface(&host.interface());
-            host.add_addresses(&host.interface(), 0);
-            if self.links_up {
-                host.link_up();
-            }
+            host.configure_interface(self.links_up);
         }
     }
 
