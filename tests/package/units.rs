@@ -90,9 +90,10 @@ fn network_managers_leave_the_tap_alone() {
 fn packets_have_priority_over_jobs_and_the_log_has_not() {
     let _node = Node::new(&DPKG);
     start_daemon();
-    let nice_values = run(&format!("cut -d ' ' -f 2,19 /proc/{}/task/*/stat", daemon_pid()));
-    assert!(nice_values.contains("(reporter) 0"), "{nice_values}");
-    assert!(nice_values.contains("(ibmcast) -10"), "{nice_values}");
+    let threads = run(&format!("cut -d ' ' -f 2,19,41 /proc/{}/task/*/stat", daemon_pid()));
+    // The name, the nice value, and the policy, of which 3 is `batch`.
+    assert!(threads.contains("(reporter) 0 3"), "{threads}");
+    assert!(threads.contains("(ibmcast) -10 3"), "{threads}");
 }
 
 #[test]
