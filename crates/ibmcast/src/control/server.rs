@@ -49,7 +49,7 @@ pub(crate) enum Call {
 #[derive(Debug)]
 pub(crate) struct Server {
     calls: mpsc::Sender<Call>,
-    changes: broadcast::Sender<Change>,
+    changes: broadcast::Sender<Box<Change>>,
     source: SettingsSource,
     examiner: Examiner,
 }
@@ -129,7 +129,7 @@ impl Connection {
         self.finish(&Response::End).await
     }
 
-    async fn watch(&mut self, mut changes: broadcast::Receiver<Change>) -> io::Result<()> {
+    async fn watch(&mut self, mut changes: broadcast::Receiver<Box<Change>>) -> io::Result<()> {
         loop {
             let response = tokio::select! {
                 // The client has nothing more to say, so this is the end of its connection.
@@ -137,7 +137,7 @@ impl Connection {
                 change = changes.recv() => match change {
                     Ok(mut change) => {
                         self.redact(&mut change.sender);
-                        Response::Change(change)
+                        Response::Change(*change)
                     }
                     Err(broadcast::error::RecvError::Lagged(count)) => Response::Missed(count),
                     Err(broadcast::error::RecvError::Closed) => return Ok(()),
@@ -180,7 +180,7 @@ impl Connection {
 impl Server {
     pub(crate) fn new(
         calls: mpsc::Sender<Call>,
-        changes: broadcast::Sender<Change>,
+        changes: broadcast::Sender<Box<Change>>,
         source: SettingsSource,
     ) -> Self {
         Self { calls, changes, source, examiner: Examiner::default() }

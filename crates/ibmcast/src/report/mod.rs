@@ -35,7 +35,8 @@ enum Message {
 pub(crate) struct Reporter {
     messages: mpsc::SyncSender<Message>,
     overflowed: Arc<AtomicU64>,
-    changes: broadcast::Sender<Change>,
+    /// Boxed for the same reason as a notice.
+    changes: broadcast::Sender<Box<Change>>,
     /// Hears from the thread when it has written everything.
     finished: mpsc::Receiver<()>,
 }
@@ -55,7 +56,7 @@ impl Reporter {
     }
 
     /// Where `watch` gets its changes.
-    pub(crate) fn changes(&self) -> broadcast::Sender<Change> {
+    pub(crate) fn changes(&self) -> broadcast::Sender<Box<Change>> {
         self.changes.clone()
     }
 
@@ -91,7 +92,7 @@ impl Reporter {
 
 fn work(
     inbox: &mpsc::Receiver<Message>,
-    watchers: &broadcast::Sender<Change>,
+    watchers: &broadcast::Sender<Box<Change>>,
     overflowed: &AtomicU64,
 ) {
     let (mut log, mut finder) = (PacedLog::default(), Finder::default());
@@ -107,7 +108,7 @@ fn work(
             Ok(Message::Notice(notice, sender, time)) => {
                 let change = Change::new(&notice, sender.and_then(|sender| sender.known()), time);
                 if watchers.receiver_count() > 0 {
-                    let _ = watchers.send(change.clone());
+                    let _ = watchers.send(Box::new(change.clone()));
                 }
                 log.push(Line::change(change, &notice));
             }
