@@ -99,7 +99,7 @@ pub(crate) fn sm_restart() {
         let _agent = settings.map(|settings| lab.host(WITH_AGENT).agent(settings));
         let group = fresh_group();
         let receiver = lab.host(LISTENER).listen(&group);
-        Samples::of(15, |round| {
+        Samples::of(5, |round| {
             ms(lab.outage_of_an_sm_restart(WITH_AGENT, &group, &receiver, round as u64))
         })
     };
@@ -111,11 +111,11 @@ pub(crate) fn sm_restart() {
 }
 
 pub(crate) fn late_rejoins() {
-    heading("Of 300 calls to join again, those that take the driver a second try", "kernel alone");
+    heading("Of 200 calls to join again, those that take the driver a second try", "kernel alone");
     let lab = Lab::start();
     let _agent = lab.host(WITH_AGENT).agent(&pins([fresh_group()]));
     let [alone, ours] =
-        lab.late_rejoins([ALONE, WITH_AGENT], 300).map(|late| Samples(vec![late as f64]));
+        lab.late_rejoins([ALONE, WITH_AGENT], 200).map(|late| Samples(vec![late as f64]));
     compare("late rejoins", &alone, &ours);
 }
 
