@@ -42,6 +42,7 @@ pub(crate) struct Daemon {
     pub(crate) tap: VecDeque<Note>,
     /// It gets no processor before then.
     pub(crate) busy_until: Instant,
+    pub(crate) is_reading_links: bool,
     links: BTreeMap<IfIndex, Link>,
 }
 
@@ -69,6 +70,7 @@ impl World {
             inbox: VecDeque::new(),
             tap: VecDeque::new(),
             busy_until: now,
+            is_reading_links: false,
             links: BTreeMap::new(),
         });
         self.resynchronise();
@@ -172,6 +174,7 @@ impl World {
         let links: BTreeMap<_, _> = links.collect();
         let daemon = self.daemon.as_mut().expect("a daemon");
         let known = std::mem::replace(&mut daemon.links, links.clone());
+        daemon.is_reading_links = true;
         for index in known.keys().filter(|index| !links.contains_key(index)) {
             self.tell(Event::LinkRemoved(*index));
             self.perform_actions();
@@ -188,6 +191,7 @@ impl World {
             self.tell(Event::Link(link));
             self.perform_actions();
         }
+        self.daemon.as_mut().expect("a daemon").is_reading_links = false;
         self.read_receivers();
         self.sweep_gate();
     }

@@ -144,6 +144,7 @@ impl World {
         let has_news = || {
             let mut unread = daemon.inbox.iter();
             unread.any(|input| matches!(input, Input::Links | Input::Unbound(_)))
+                || daemon.is_reading_links
         };
         match action {
             Action::Ask(_, Request::Leave { mgid, .. }) => {
@@ -161,12 +162,7 @@ impl World {
             }
             Action::Interface(index, InterfaceAction::Hold(mgid, _)) => {
                 let bound = daemon.holds.contains_key(index) && self.has_broadcast(*index);
-                // On an interface that has just gone down, the kernel refuses the hold.
-                let down = !self.netdevs.get(index).is_some_and(|netdev| netdev.link.up);
-                assert!(
-                    bound || down || has_news(),
-                    "rule 3: held without the broadcast group: {mgid}"
-                );
+                assert!(bound || has_news(), "rule 3: held without the broadcast group: {mgid}");
                 assert!(!holds(index, mgid), "held twice: {mgid}");
                 let hides = self.is_hidden_by_holds(*mgid) && self.ledger.is_calm(None, self.now);
                 assert!(!hides, "rule 1: a hold hides a group from `umcast`: {mgid}");
@@ -191,14 +187,23 @@ impl World {
                 );
             }
             Action::Ask(..) => {}
-            // A leave for a receiver's sake is the one that the driver alone would send.
-            Action::Interface(index, InterfaceAction::Release(mgid))
-                if holds(index, mgid) && !self.is_received(*mgid) => {}
+            Action::Interface(index, InterfaceAction::Release(mgid)) if holds(index, mgid) => {}
             _ => return,
         }
         self.ledger.requests += 1;
-        self.ledger.paid_until = self.ledger.paid_until.max(self.now) + Duration::from_millis(20);
-        let ahead = self.ledger.paid_until - self.now;
-        assert!(ahead <= Duration::from_secs(20), "rule 4: more than 1000 and then 50 a second");
+        // What stands in for one of the kernel's own requests is not rationed.
+        let rationed = match action {
+            Action::Ask(_, Request::Group(mgid)) => self.sm.mlid(*mgid).is_none(),
+            action => matches!(action, Action::Ask(..)),
+        };
+        if rationed {
+            self.ledger.paid_until =
+                self.ledger.paid_until.max(self.now) + Duration::from_millis(20);
+            let ahead = self.ledger.paid_until - self.now;
+            assert!(
+                ahead <= Duration::from_secs(20),
+                "rule 4: more than 1000 and then 50 a second"
+            );
+        }
     }
 }

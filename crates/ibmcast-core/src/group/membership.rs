@@ -252,6 +252,10 @@ impl Membership {
                 self.outbox.push(Output::JumpedQueue);
                 self.let_go(clock)
             }
+            // The driver has the same bit, so this release sends nothing.
+            Held(hold, _) if unneeded && needs.received && hold.means != Means::Listed => {
+                self.let_go(clock)
+            }
             Held(hold, since) if unneeded => Releasing(hold, since),
             Releasing(hold, since) if !unneeded => Held(hold, since),
             GivingBack(hold, since) if !needs.may_give_back() => Held(hold, since),

@@ -158,7 +158,7 @@ impl Group {
                 Outcome(outcome) => self.tell_waiting_flows(&outcome, cx),
                 Hold(via, state) => cx.shared.act(via, InterfaceAction::Hold(mgid, state)),
                 Release(via) => cx.shared.act(via, InterfaceAction::Release(mgid)),
-                JumpedQueue => cx.port.scheduler.handle_unscheduled(now),
+                JumpedQueue => cx.port.scheduler.handle_unscheduled(),
                 Left => cx.port.audit.handle_release(mgid),
                 Creating { probe } => {
                     let (sender, _) = self.claimant(cx).expect("a flow asked for it");

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use crate::limits::{REQUEST_BURST, REQUEST_INTERVAL};
 
-/// Leaves at shutdown are spread out even within the burst, since whole clusters stop at once.
+/// Leaves at shutdown go at this pace alone, with no burst, since whole clusters stop at once.
 const STOPPING_INTERVAL: Duration = Duration::from_millis(5);
 
 #[derive(Debug)]
@@ -12,29 +12,33 @@ pub(super) struct Allowance {
     /// When the whole burst will be available again.
     full_at: Instant,
     last_spent: Instant,
-    least_interval: Duration,
+    stopping: bool,
 }
 
 impl Allowance {
     pub(super) fn new(now: Instant) -> Self {
-        Self { full_at: now, last_spent: now, least_interval: Duration::ZERO }
+        Self { full_at: now, last_spent: now, stopping: false }
     }
 
     pub(super) fn handle_shutdown(&mut self) {
-        self.least_interval = STOPPING_INTERVAL;
+        self.stopping = true;
     }
 
     /// When another request may go.
     pub(super) fn next(&self) -> Instant {
-        let debt = self.full_at - self.last_spent;
+        let debt = self.full_at.saturating_duration_since(self.last_spent);
         let wait = debt.saturating_sub(REQUEST_INTERVAL * (REQUEST_BURST - 1));
-        self.last_spent + wait.max(self.least_interval)
+        self.last_spent + if self.stopping { STOPPING_INTERVAL } else { wait }
     }
 
     pub(super) fn spend(&mut self, now: Instant) {
-        // Leaves that jump the queue run up no debt, with which one user could stall everyone.
         self.full_at =
             (self.full_at.max(now) + REQUEST_INTERVAL).min(now + REQUEST_INTERVAL * REQUEST_BURST);
         self.last_spent = now;
+    }
+
+    /// A request has turned out to stand in for one of the kernel's.
+    pub(super) fn refund(&mut self) {
+        self.full_at = self.full_at.checked_sub(REQUEST_INTERVAL).unwrap_or(self.full_at);
     }
 }

@@ -19,6 +19,19 @@ pub(crate) enum Lane {
     Inquiry,
 }
 
+impl Lane {
+    /// The kernel would send a sender's join and leave anyway, and a check's hold costs the SA nothing.
+    pub(super) fn rations(self, job: Job) -> bool {
+        !matches!(
+            (self, job),
+            (Self::User(_), Job::Release(_)) | (Self::User(_) | Self::Housekeeping, Job::Hold(_))
+        )
+    }
+}
+
+/// A lane, and whether these are its jobs that the rate limit applies to.
+pub(super) type Turn = (Lane, bool);
+
 #[derive(Debug, Default)]
 struct Jobs {
     waiting: VecDeque<Job>,
@@ -27,12 +40,13 @@ struct Jobs {
 
 #[derive(Debug, Default)]
 pub(super) struct FairQueue {
-    lanes: BTreeMap<Lane, Jobs>,
-    turns: VecDeque<Lane>,
+    lanes: BTreeMap<Turn, Jobs>,
+    turns: VecDeque<Turn>,
 }
 
 impl FairQueue {
     pub(super) fn push(&mut self, lane: Lane, job: Job) {
+        let lane = (lane, lane.rations(job));
         let jobs = &mut self.lanes.entry(lane).or_default().waiting;
         if jobs.is_empty() {
             self.turns.push_back(lane);
@@ -41,14 +55,14 @@ impl FairQueue {
     }
 
     /// The next job of the first lane in turn that `may_go`.
-    pub(super) fn pop(&mut self, may_go: impl Fn(Lane) -> bool) -> Option<Job> {
+    pub(super) fn pop(&mut self, may_go: impl Fn(Turn) -> bool) -> Option<Job> {
         let turn = self.turns.iter().position(|lane| may_go(*lane))?;
         let lane = self.turns.remove(turn)?;
         let jobs = self.lanes.get_mut(&lane)?;
         // Every other turn goes to a user's newest job, so that a spray does not hold up what follows it.
         let job =
             if jobs.newest_next { jobs.waiting.pop_back() } else { jobs.waiting.pop_front() }?;
-        jobs.newest_next = matches!(lane, Lane::User(_)) && !jobs.newest_next;
+        jobs.newest_next = matches!(lane, (Lane::User(_), _)) && !jobs.newest_next;
         if jobs.waiting.is_empty() {
             self.lanes.remove(&lane);
         } else {
@@ -57,7 +71,7 @@ impl FairQueue {
         Some(job)
     }
 
-    pub(super) fn has_any(&self, may_go: impl Fn(Lane) -> bool) -> bool {
+    pub(super) fn has_any(&self, may_go: impl Fn(Turn) -> bool) -> bool {
         self.turns.iter().any(|lane| may_go(*lane))
     }
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use ibmcast_proto::{Mgid, Mlid, Reply, Request, SaStatus};
 
 use super::allowance::Allowance;
-use super::queue::{FairQueue, Lane};
+use super::queue::{FairQueue, Lane, Turn};
 use crate::backoff::Backoff;
 use crate::clock::{Clock, earliest};
 use crate::limits::{REQUESTS_IN_FLIGHT, SILENCE};
@@ -151,9 +151,8 @@ impl Scheduler {
         }
     }
 
-    /// Accounts for a request that could not wait for its turn.
-    pub(crate) fn handle_unscheduled(&mut self, now: Instant) {
-        self.allowance.spend(now);
+    /// Counts a request that could not wait for its turn.
+    pub(crate) fn handle_unscheduled(&mut self) {
         self.totals.requests += 1;
     }
 
@@ -177,6 +176,11 @@ impl Scheduler {
             self.outbox.push(Output::Back);
         }
         self.contact = Contact::Expecting { until: now + SILENCE };
+        // A sender's question that finds its group is followed by the join that the kernel would send.
+        let lane = self.jobs.get(&Job::Ask(request)).map(|progress| progress.lane);
+        if matches!((lane, reply), (Some(Lane::User(_)), Reply::Group(_))) {
+            self.allowance.refund();
+        }
         self.finish(Job::Ask(request))
     }
 
@@ -251,8 +255,8 @@ impl Scheduler {
             }
             self.queue.push(lane, job);
         }
-        while self.next_start().is_some_and(|at| clock.is_past(at)) {
-            let job = self.queue.pop(self.open_lanes())?;
+        while self.flights.len() < REQUESTS_IN_FLIGHT {
+            let job = self.queue.pop(self.open_lanes(clock.is_past(self.allowance.next())))?;
             // Jobs that were finished or started from another lane are still in the queue.
             if self.has(job) && !self.flights.iter().any(|flight| flight.job == job) {
                 self.launch(job, clock);
@@ -263,20 +267,21 @@ impl Scheduler {
     }
 
     /// A silent SA is asked one question at a time, and `doctor`'s.
-    fn open_lanes(&self) -> impl Fn(Lane) -> bool + use<> {
+    fn open_lanes(&self, has_allowance: bool) -> impl Fn(Turn) -> bool + use<> {
         let (silent, owed) = (self.is_silent(), self.is_owed_an_answer());
-        move |lane| !silent || lane == Lane::Inquiry || (lane == Lane::Link && !owed)
-    }
-
-    fn next_start(&self) -> Option<Instant> {
-        let room = self.flights.len() < REQUESTS_IN_FLIGHT;
-        (room && self.queue.has_any(self.open_lanes())).then(|| self.allowance.next())
+        move |(lane, rationed)| {
+            (has_allowance || !rationed)
+                && (!silent || lane == Lane::Inquiry || (lane == Lane::Link && !owed))
+        }
     }
 
     fn launch(&mut self, job: Job, clock: &mut Clock) {
         let sent = clock.now();
-        self.handle_unscheduled(sent);
+        self.totals.requests += 1;
         let progress = self.jobs.get_mut(&job).expect("only known jobs are launched");
+        if progress.lane.rations(job) {
+            self.allowance.spend(sent);
+        }
         let patience = match (job, &mut self.contact) {
             // The kernel does not say when a leave has been answered.
             (Job::Release(_), _) => {
@@ -305,7 +310,10 @@ impl Scheduler {
             Contact::Expecting { until } => Some(until),
             Contact::Quiet | Contact::Silent(_) => None,
         };
-        earliest([silence, self.next_start(), self.flights.iter().map(|it| it.overdue).min()])
+        let waits =
+            self.flights.len() < REQUESTS_IN_FLIGHT && self.queue.has_any(self.open_lanes(true));
+        let start = waits.then(|| self.allowance.next());
+        earliest([silence, start, self.flights.iter().map(|it| it.overdue).min()])
     }
 }
 

@@ -106,3 +106,16 @@ fn only_a_question_that_has_not_gone_can_be_revoked() {
     [1, 2].into_iter().for_each(|number| bench.0.revoke(ask(number)));
     assert_eq!((bench.run(), bench.0.has(ask(1))), (vec![], true));
 }
+
+#[test]
+fn a_senders_joins_and_its_questions_that_find_their_group_are_not_rationed() {
+    let mut bench = Bench::new();
+    for number in 0..3000 {
+        bench.0.offer(Lane::User(Uid(1)), ask(number));
+        assert_eq!(bench.run(), [Start(ask(number))]);
+        bench.answer(number, &found(group(number), 1));
+        bench.0.offer(Lane::User(Uid(1)), Job::Hold(group(number)));
+        assert_eq!(bench.run(), [Start(Job::Hold(group(number)))]);
+        bench.0.handle_hold(group(number), Ok(mlid(1)), bench.1.now());
+    }
+}
