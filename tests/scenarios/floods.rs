@@ -36,8 +36,10 @@ fn a_hundred_thousand_groups_and_two_floods() {
     assert!(lab.sa.mlids().len() <= Fabric::MLIDS / 2);
     assert!(["239.100.0.1", "239.100.0.2"].iter().all(|group| sets(&lab, 1, mgid(group)) == 0));
     assert!(agent.peak_bytes() < 64 << 20);
-    let times: Vec<_> =
-        lab.wire().of(1).since(since).requests().iter().map(|request| request.time).collect();
+    // Joins are bounded by the reserve, and questions that find nothing by the rate limit.
+    let sent = |method| lab.wire().of(1).since(since).messages(method);
+    assert!(sent(Method::Set).len() <= Fabric::MLIDS / 2 + 64 && sent(Method::Delete).len() <= 64);
+    let times: Vec<_> = sent(Method::Get).iter().map(|request| request.time).collect();
     let allowed = |(sent, time): (usize, &Duration)| {
         sent as f64 <= 1000.0 + 50.0 * (*time - since).as_secs_f64()
     };

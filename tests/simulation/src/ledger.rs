@@ -50,6 +50,8 @@ pub struct Ledger {
     pub notices: Vec<Notice>,
     /// Joins, leaves and questions of the daemon's.
     pub requests: usize,
+    /// Those of them that went through umad.
+    pub questions: usize,
     /// Times that a timer woke the daemon.
     pub wake_ups: usize,
     /// What has been shown so far.

@@ -191,6 +191,7 @@ impl World {
             _ => return,
         }
         self.ledger.requests += 1;
+        self.ledger.questions += usize::from(matches!(action, Action::Ask(..)));
         // What stands in for one of the kernel's own requests is not rationed.
         let rationed = match action {
             Action::Ask(_, Request::Group(mgid)) => self.sm.mlid(*mgid).is_none(),
@@ -200,8 +201,9 @@ impl World {
             self.ledger.paid_until =
                 self.ledger.paid_until.max(self.now) + Duration::from_millis(20);
             let ahead = self.ledger.paid_until - self.now;
+            // What is refunded for the 32 questions that are out may have been earned back meanwhile.
             assert!(
-                ahead <= Duration::from_secs(20),
+                ahead <= Duration::from_millis(20) * (1000 + 32),
                 "rule 4: more than 1000 and then 50 a second"
             );
         }

@@ -252,7 +252,7 @@ impl World {
                 self.post(Input::Receivers);
                 while self.daemon.is_some() {
                     assert!(
-                        self.instant() < now + Duration::from_secs(80),
+                        self.instant() < now + Duration::from_secs(30),
                         "the daemon does not stop"
                     );
                     self.ledger.note_trouble(None, self.now, Duration::from_secs(3));

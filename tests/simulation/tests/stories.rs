@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ibmcast_core::Cause;
 use ibmcast_simulation::Step::*;
-use ibmcast_simulation::node::{ALIAS, IPV6, TWIN, mgid};
+use ibmcast_simulation::node::{ALIAS, IPV6, TWIN, address, mgid};
 use ibmcast_simulation::{FULL, SENDONLY, Step, World};
 
 const JOIN_EXISTING: &str = "create_sendonly_mcast_groups = 0";
@@ -34,7 +34,7 @@ fn play<const N: usize>(world: &mut World, steps: [Step; N]) {
 fn node(settings: &str) -> World {
     let mut world = World::new(1, 1024);
     play(&mut world, [Settings(settings.into()), secs(5)]);
-    world.ledger.requests = 0;
+    (world.ledger.requests, world.ledger.questions) = (0, 0);
     world
 }
 
@@ -211,4 +211,33 @@ fn a_blocking_sender_that_outruns_a_slow_sa_loses_nothing() {
     let slow = SaDelay(Duration::from_millis(500));
     play(&mut world, [RemoteListen(1), slow, secs(7), Flood(1), secs(6)]);
     assert_eq!(world.ledger.delivered(), 12_000);
+}
+
+#[test]
+fn a_new_receiver_costs_the_sa_nothing_more() {
+    let mut world = node("");
+    play(&mut world, [Listen(1), secs(10), Unlisten(1), secs(10)]);
+    assert_eq!(world.ledger.questions, 0);
+}
+
+#[test]
+fn a_publisher_of_thousands_of_groups_does_not_wait_for_the_rate_limit() {
+    let mut world = World::new(1, 8192);
+    (0..1500).for_each(|group| play(&mut world, [RemoteListen(group)]));
+    play(
+        &mut world,
+        [Settings(JOIN_EXISTING.into()), secs(10), Spray { first: 0, count: 1500 }, secs(1)],
+    );
+    assert_eq!(world.ledger.delivered(), 1500);
+}
+
+#[test]
+fn a_stop_ends_in_time_whatever_is_held() {
+    let pin = |group| format!("[[pin]]\ninterface = \"ib0\"\ngroup = \"{}\"\n", address(group));
+    let mut world = World::new(1, 8192);
+    play(&mut world, [Settings((0..7000).map(pin).collect()), secs(130)]);
+    assert_eq!(world.join_state(6999), SENDONLY);
+    let since = world.now();
+    play(&mut world, [Terminate]);
+    assert!(world.now() - since < Duration::from_secs(25));
 }

@@ -17,8 +17,8 @@ use crate::{Cause, GateMode, IfIndex, InterfaceAction, Link, Subject, Vouched};
 /// After a new SM every kernel in the cluster rejoins at once. Pins follow soon, and the rest later.
 const PINS_AFTER_RESET: Window = [Duration::from_millis(400), Duration::from_secs(1)];
 const REST_AFTER_RESET: Window = [Duration::from_secs(4), Duration::from_millis(4500)];
-/// Soon enough to matter, and late enough for the driver's join and for a job's other joins.
-const AUDIT_AFTER_CHANGE: Window = [Duration::from_millis(700), Duration::from_millis(1500)];
+/// Late enough for the leave of a receiver that was never seen.
+const AUDIT_AFTER_LEAVE: Window = [Duration::from_millis(700), Duration::from_millis(1500)];
 
 impl Agent {
     pub(super) fn on_link(&mut self, link: Link) {
@@ -111,12 +111,9 @@ impl Agent {
         let changes = receivers.symmetric_difference(&interface.receivers);
         let changes: Vec<_> = changes.map(|mgid| (*mgid, receivers.contains(mgid))).collect();
         interface.receivers = receivers;
-        if !changes.is_empty() {
-            self.wish_audit(index, AUDIT_AFTER_CHANGE);
-        }
         for (mgid, receives) in changes {
             self.tell_group(index, mgid, |group, cx| {
-                group.handle_receiver(index, receives, &cx.shared.clock)
+                group.handle_receiver(index, receives, &mut cx.shared.clock)
             });
         }
     }
@@ -124,7 +121,7 @@ impl Agent {
     pub(super) fn on_receiver_left(&mut self, index: IfIndex, address: IpAddr) {
         let mgid = Mgid::for_address(address, self.interfaces[&index].link.broadcast);
         if self.tell_group(index, mgid, |group, _| group.handle_receiver_left()) {
-            self.wish_audit(index, AUDIT_AFTER_CHANGE);
+            self.wish_audit(index, AUDIT_AFTER_LEAVE);
         }
     }
 
@@ -135,7 +132,7 @@ impl Agent {
             let port =
                 self.ports.get_mut(&interface.link.port).expect("a port outlasts its interfaces");
             let (surveying, clock) = (port.subnet.is_being_surveyed(), &self.shared.clock);
-            let moved = interface.step(self.stopping, &port.state, surveying, clock);
+            let moved = interface.step(self.stop_by.is_some(), &port.state, surveying, clock);
             // A full bit that the driver is no longer about to take would be left over.
             let request = interface.readiness.request();
             let stale =

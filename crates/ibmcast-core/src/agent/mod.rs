@@ -7,7 +7,7 @@ mod snapshot;
 mod tell;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use ibmcast_proto::{Gid, Mgid, Reply, Request};
 
@@ -23,6 +23,9 @@ use crate::shared::{GroupKey, Part, Shared};
 use crate::terms::Job;
 use crate::{Action, Event, GateMode, HoldError, IfIndex, InterfaceEvent, Link, RuntimePin, Saved};
 
+/// The unit allows 30 s. What is still held then, the kernel lets go of when the process ends.
+const LONGEST_STOP: Duration = Duration::from_secs(20);
+
 /// Decides everything that the daemon does, and does none of it.
 ///
 /// After any number of calls that hand it events, time, settings or pins:
@@ -34,7 +37,8 @@ use crate::{Action, Event, GateMode, HoldError, IfIndex, InterfaceEvent, Link, R
 pub struct Agent {
     settings: Settings,
     pins: BTreeSet<RuntimePin>,
-    stopping: bool,
+    /// Once it is stopping: when it will have stopped at the latest.
+    stop_by: Option<Instant>,
     ports: BTreeMap<Gid, Port>,
     interfaces: BTreeMap<IfIndex, Interface>,
     groups: BTreeMap<GroupKey, Box<Group>>,
@@ -50,7 +54,7 @@ impl Agent {
         Self {
             settings,
             pins: saved.pins,
-            stopping: false,
+            stop_by: None,
             ports: BTreeMap::new(),
             interfaces: BTreeMap::new(),
             groups: BTreeMap::new(),
@@ -125,7 +129,7 @@ impl Agent {
     /// Starts to stop: kept packets are handed over, the gates removed and the holds let go.
     pub fn handle_shutdown(&mut self, now: Instant) {
         self.shared.clock.set(now);
-        self.stopping = true;
+        self.stop_by = Some(now + LONGEST_STOP);
         self.ports.values_mut().for_each(|port| port.scheduler.handle_shutdown());
         self.interfaces.keys().for_each(|index| self.shared.agenda.wake(Part::Interface(*index)));
     }
@@ -136,21 +140,22 @@ impl Agent {
             self.ports.get(gid).is_some_and(|port| port.state.active && !port.scheduler.is_silent())
         };
         let is_clear = |it: &Interface| it.gate.mode() == GateMode::Absent && it.in_hand == 0;
-        self.stopping
-            && self.interfaces.values().all(is_clear)
-            && !self
-                .groups
-                .iter()
-                .any(|((_, _, gid), group)| group.holds_anything() && answers(gid))
-            && !self.direct_pins.iter().any(|((gid, _), pin)| !pin.is_idle() && answers(gid))
+        self.stop_by.is_some_and(|deadline| {
+            let mut holds = self.groups.iter().filter(|(_, group)| group.holds_anything());
+            let mut pins = self.direct_pins.iter().filter(|(_, pin)| !pin.is_idle());
+            self.shared.clock.is_past(deadline)
+                || (self.interfaces.values().all(is_clear)
+                    && !holds.any(|((_, _, gid), _)| answers(gid))
+                    && !pins.any(|((gid, _), _)| answers(gid)))
+        })
     }
 
     /// When [`handle_timeout`](Self::handle_timeout) is due.
     pub fn poll_timeout(&self) -> Option<Instant> {
+        let Shared { agenda, pacer, clock, .. } = &self.shared;
+        let stop_by = self.stop_by.filter(|deadline| !clock.is_past(*deadline));
         let ports = self.ports.values().map(Port::poll_timeout);
-        earliest(
-            ports.chain([self.shared.agenda.next_deadline(), self.shared.pacer.poll_timeout()]),
-        )
+        earliest(ports.chain([agenda.next_deadline(), pacer.poll_timeout(), stop_by]))
     }
 
     /// The next thing to do.

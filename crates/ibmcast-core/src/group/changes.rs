@@ -19,12 +19,14 @@ impl Group {
         self.membership.handle_leftover();
     }
 
-    pub(crate) fn handle_receiver(&mut self, index: IfIndex, receives: bool, clock: &Clock) {
+    pub(crate) fn handle_receiver(&mut self, index: IfIndex, receives: bool, clock: &mut Clock) {
         self.interest_mut(index).receives = receives;
-        if !receives {
-            self.membership.handle_departure(clock);
-        }
         self.check.handle_new_members(self.holds_anything());
+        if receives {
+            self.check.handle_arrival(clock)
+        } else {
+            self.membership.handle_departure(clock)
+        }
     }
 
     /// If our sendonly hold stood while an unseen receiver left, OpenSM may have dropped the port.

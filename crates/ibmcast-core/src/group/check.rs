@@ -9,10 +9,12 @@ use ibmcast_proto::{JoinState, Mgid, Mlid, Reply, Request, SaStatus};
 
 use crate::Cause;
 use crate::backoff::Backoff;
-use crate::clock::Clock;
+use crate::clock::{Clock, Window};
 use crate::outbox::Outbox;
 use crate::terms::Via;
 
+/// Soon enough to matter, and late enough for the driver's join.
+const ARRIVAL: Window = [Duration::from_millis(700), Duration::from_millis(1500)];
 const FIRST_RETRY: Duration = Duration::from_secs(4);
 const LONGEST_RETRY: Duration = Duration::from_secs(300);
 
@@ -22,6 +24,10 @@ enum Step {
     Idle,
     /// The last check found a fault.
     Retrying { at: Instant },
+    /// The driver is joining for a new receiver.
+    Arriving { until: Instant },
+    /// Waiting for a hold, which shows how that join went with no word to the SA.
+    Arrived,
     /// Waiting for a hold. The SA's table had the port under this MLID, if at all.
     Pending { listed_as: Option<Mlid> },
     /// Is the port a member?
@@ -79,11 +85,21 @@ impl Check {
     }
 
     fn is_resting(&self) -> bool {
-        matches!(self.step, Step::Idle | Step::Retrying { .. })
+        matches!(
+            self.step,
+            Step::Idle | Step::Retrying { .. } | Step::Arriving { .. } | Step::Arrived
+        )
     }
 
     pub(super) fn needs_hold(&self) -> bool {
-        !self.is_resting() && !matches!(self.step, Step::Diagnosis | Step::Absence)
+        matches!(
+            self.step,
+            Step::Arrived
+                | Step::Pending { .. }
+                | Step::Membership
+                | Step::Existence
+                | Step::Repair(_)
+        )
     }
 
     pub(super) fn is_repairing(&self) -> bool {
@@ -103,7 +119,11 @@ impl Check {
     /// The port should be a member, and the SA's table has it under this MLID, or not at all.
     pub(super) fn handle_audit(&mut self, listed_as: Option<Mlid>) -> bool {
         let in_order = listed_as.is_some() && listed_as == self.mlid;
-        let worth_it = if in_order { self.fault.is_some() } else { self.step == Step::Idle };
+        let worth_it = if in_order {
+            self.fault.is_some()
+        } else {
+            !matches!(self.step, Step::Retrying { .. })
+        };
         let starts = worth_it && self.is_resting();
         if starts {
             self.step = Step::Pending { listed_as };
@@ -143,6 +163,12 @@ impl Check {
         }
     }
 
+    pub(super) fn handle_arrival(&mut self, clock: &mut Clock) {
+        if self.step == Step::Idle {
+            self.step = Step::Arriving { until: clock.between(ARRIVAL) };
+        }
+    }
+
     /// The kernel's memberships are void.
     pub(super) fn handle_void(&mut self) {
         (self.step, self.retry, self.mlid) = (Step::Idle, Backoff::default(), None);
@@ -154,6 +180,9 @@ impl Check {
             (Step::Idle | Step::Repair(_), _) => return false,
             _ if its.via.is_none() => self.step = Step::Idle,
             (Step::Retrying { at }, _) if clock.is_past(at) => self.handle_suspicion(),
+            (Step::Arriving { until }, _) if clock.is_past(until) => self.step = Step::Arrived,
+            (Step::Arrived, Grip::Held(_)) => self.finish(None, clock),
+            (Step::Arrived, Grip::None) => self.handle_suspicion(),
             (Step::Pending { .. }, Grip::None) if !its.received => self.step = Step::Idle,
             (Step::Pending { listed_as }, Grip::Held(_) | Grip::None) => {
                 self.mlid = self.mlid.or(listed_as);
@@ -252,7 +281,10 @@ impl Check {
     }
 
     pub(super) fn poll_timeout(&self) -> Option<Instant> {
-        if let Step::Retrying { at } = self.step { Some(at) } else { None }
+        match self.step {
+            Step::Retrying { at } | Step::Arriving { until: at } => Some(at),
+            _ => None,
+        }
     }
 }
 

@@ -55,7 +55,8 @@ pub(super) enum Reach {
     /// With the time over which deferred flows are to be decided.
     Ready(Window),
     NotReady { carrier: bool },
-    Silent,
+    /// The SA is silent, or the interface has carrier and is known not to get ready.
+    Blocked,
     /// It does not act, and its gate is in this mode.
     Aside(GateMode),
 }
@@ -245,7 +246,7 @@ impl Flow {
             _ if its.footing == Footing::Received => self.allow(clock.now(), its),
             // The membership is about to say so.
             _ if its.footing == Footing::Member => return false,
-            Reach::Silent => self.defer(its, clock),
+            Reach::Blocked => self.defer(its, clock),
             Reach::NotReady { carrier: true } if overdue => self.defer(its, clock),
             Reach::NotReady { .. } if overdue => self.refuse(Cause::NoCarrier, its, clock),
             _ if overdue => self.refuse(Cause::NoNeighbour, its, clock),

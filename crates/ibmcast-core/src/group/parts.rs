@@ -228,7 +228,10 @@ impl Group {
             limit: sender.flow.is_waiting().then(|| self.room(sender, cx).limit).flatten(),
             reach: match via {
                 _ if !interface.gate.acts() => Reach::Aside(interface.gate.mode()),
-                _ if needs.silent => Reach::Silent,
+                _ if needs.silent => Reach::Blocked,
+                None if interface.link.carrier && interface.readiness.obstacle().is_some() => {
+                    Reach::Blocked
+                }
                 Some(_) => Reach::Ready(cx.port.spread()),
                 None => Reach::NotReady { carrier: interface.link.carrier },
             },

@@ -76,3 +76,17 @@ fn no_bit_is_set_once_the_hold_is_gone() {
     );
     assert_eq!(bench.0.request(), None);
 }
+
+#[test]
+fn a_new_receivers_join_is_confirmed_by_a_hold_alone() {
+    let (mut check, mut clock) = (Check::new(group(1)), clock());
+    check.handle_arrival(&mut clock);
+    clock.set(check.poll_timeout().unwrap());
+    while check.handle_situation(Situation { grip: Grip::Coming, ..HELD }, &mut clock) {}
+    assert!(check.needs_hold());
+
+    check.handle_held(mlid(5));
+    while check.handle_situation(HELD, &mut clock) {}
+
+    assert_eq!((check.needs_hold(), check.request(), check.mlid()), (false, None, Some(mlid(5))));
+}

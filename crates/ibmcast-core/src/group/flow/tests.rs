@@ -101,7 +101,7 @@ fn with_a_silent_sa_it_goes_unless_it_was_closed_or_the_cap_is_reached() {
     let silenced = |prepare: fn(&mut Bench)| {
         let mut bench = Bench::new(Policy::JoinExisting);
         prepare(&mut bench);
-        bench.its.reach = Reach::Silent;
+        bench.its.reach = Reach::Blocked;
         bench.is_deferred()
     };
     assert!(silenced(|_| ()));
