@@ -1,12 +1,13 @@
-//! Ten thousand real cores after an SM failover, in virtual time, against one SA.
+//! Ten thousand real cores in virtual time, against one SA: after a failover, and at a job's start.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use ibmcast_bench::*;
 use ibmcast_proto::Request;
+use ibmcast_simulation::node::mgid;
 
-use crate::node::{Errand, MISSING, Node, RECEIVED};
+use crate::node::{Errand, MISSING, Node, RECEIVED, Sa, new_sa};
 
 const NODES: usize = 10_000;
 const HOLDS: u32 = 20;
@@ -16,12 +17,15 @@ const SET: Duration = Duration::from_micros(15);
 const GET: Duration = Duration::from_micros(70);
 const TABLE: Duration = Duration::from_micros(245);
 const SWEEP: Duration = Duration::from_millis(4900);
+const JOB_START: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Clone, Copy)]
 enum Happening {
     Reregister,
     /// The driver has joined the broadcast group, and joins the others.
     DriverRejoins,
+    /// A job joins one group and sends to another.
+    JobStarts,
     Wake,
     Packet(u32),
     Answer(Errand),
@@ -65,6 +69,12 @@ impl Fleet {
                     self.plan(joined, number, Happening::DriverRejoins);
                 }
                 Happening::DriverRejoins => RECEIVED.for_each(|_| _ = self.serve(now, SET)),
+                Happening::JobStarts => {
+                    self.serve(now, SET);
+                    if self.nodes.is_empty() {
+                        self.serve(now, SET);
+                    }
+                }
                 Happening::Packet(_) => self.plan(now + Duration::from_secs(1), number, happening),
                 _ => {}
             }
@@ -78,6 +88,10 @@ impl Fleet {
         let node = &mut self.nodes[number];
         match happening {
             Happening::Reregister => node.tell_of_port(true, zero + now),
+            Happening::JobStarts => {
+                node.receive(RECEIVED.start..RECEIVED.end + 1, zero + now);
+                node.send(HOLDS, zero + now);
+            }
             Happening::Wake => node.wake(zero + now),
             Happening::Packet(group) => node.send(group, zero + now),
             Happening::Answer(errand) => node.answer(errand, zero + now),
@@ -105,14 +119,14 @@ impl Fleet {
 }
 
 /// Gives a node its idle holds and its flows that nobody listens to, up to the moment `zero`.
-fn prepare(seed: u64, zero: Instant) -> Node {
+fn prepare(sa: &Sa, port: usize, closed_flows: u32, zero: Instant) -> Node {
     let second = |count| zero - Duration::from_secs(60) + Duration::from_secs(count);
     let rule = "[[rule]]\ngroups = [\"239.1.128.0/17\"]\naction = \"join-existing\"";
-    let mut node = Node::new(rule, seed, second(0));
+    let mut node = Node::new(rule, sa, port, second(0));
     node.run_until(second(0), second(5));
     (0..HOLDS).for_each(|group| node.send(group, second(5)));
     for count in 5..60 {
-        (0..CLOSED_FLOWS).for_each(|flow| node.send(MISSING + flow, second(count)));
+        (0..closed_flows).for_each(|flow| node.send(MISSING + flow, second(count)));
         node.run_until(second(count), second(count + 1));
     }
     node
@@ -120,13 +134,13 @@ fn prepare(seed: u64, zero: Instant) -> Node {
 
 fn after_failover(seed: u64, with_agents: bool) -> Fleet {
     let zero = Instant::now() + Duration::from_secs(60);
-    let (mut fleet, mut random) = (Fleet::default(), fastrand::Rng::with_seed(seed));
+    let (mut fleet, mut random, sa) = (Fleet::default(), fastrand::Rng::with_seed(seed), new_sa());
     for number in 0..NODES {
         // Until the new SM reaches a node, its requests go to the old one.
         let reached = SWEEP.mul_f64(random.f64());
         fleet.plan(reached, number, Happening::Reregister);
         if with_agents {
-            fleet.nodes.push(prepare(random.u64(..), zero));
+            fleet.nodes.push(prepare(&sa, random.usize(..), CLOSED_FLOWS, zero));
             fleet.wakes_at.push(None);
             for flow in 0..CLOSED_FLOWS {
                 fleet.plan(
@@ -137,20 +151,42 @@ fn after_failover(seed: u64, with_agents: bool) -> Fleet {
             }
         }
     }
+    sa.borrow_mut().forget_all();
     fleet.run(zero);
     assert!(fleet.nodes.iter().all(|node| node.held.len() == HOLDS as usize));
     fleet
 }
 
-pub(crate) fn failover() {
+fn at_a_jobs_start(seed: u64, with_agents: bool) -> Fleet {
+    let zero = Instant::now() + Duration::from_secs(60);
+    let (mut fleet, mut random, sa) = (Fleet::default(), fastrand::Rng::with_seed(seed), new_sa());
+    for number in 0..NODES {
+        fleet.plan(JOB_START.mul_f64(random.f64()), number, Happening::JobStarts);
+        if with_agents {
+            fleet.nodes.push(prepare(&sa, random.usize(..), 0, zero));
+            fleet.wakes_at.push(None);
+        }
+    }
+    fleet.run(zero);
+    assert!(fleet.nodes.iter().all(|node| node.held.contains(&mgid(HOLDS))));
+    fleet
+}
+
+pub(crate) fn load_on_the_sa() {
     heading(
         "10,000 nodes after an SM failover, each with 20 idle holds and a closed flow",
         "kernels' rejoins alone",
     );
+    compare_load(after_failover);
+    heading("10,000 nodes each join one group and send to another within 2 s", "kernels alone");
+    compare_load(at_a_jobs_start);
+}
+
+fn compare_load(run: fn(u64, bool) -> Fleet) {
     let measure = |with_agents| {
         let mut rows: [Samples; 5] = Default::default();
         for seed in 0..3 {
-            let fleet = after_failover(seed, with_agents);
+            let fleet = run(seed, with_agents);
             let unanswered =
                 |node: &Node| node.agent.begin_status().status.ports[0].results.unanswered;
             let values = [

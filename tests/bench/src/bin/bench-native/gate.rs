@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use aya::programs::{SchedClassifier, TestRun, TestRunOptions, loaded_programs};
+use aya::programs::{SchedClassifier, TestRun, TestRunOptions};
 use ibmcast_bench::*;
 use ibmcast_core::{Destination, GateMode, IfIndex};
 use ibmcast_net::{Gate, Loader};
@@ -50,11 +50,6 @@ pub(crate) fn per_packet() {
     };
     // An observing gate opens a flow at its first packet, after which the way is the same.
     gate.maps.set_mode(LOOPBACK, GateMode::Observing).expect("setting the mode");
-    let newest =
-        loaded_programs().flatten().filter(|info| info.name_as_str() == Some("ibmcast")).last();
-    let ours =
-        SchedClassifier::from_program_info(newest.expect("the gate is loaded"), "ibmcast".into())
-            .expect("the gate");
     let mut empty = empty_program();
     let empty: &mut SchedClassifier =
         empty.program_mut("empty").expect("its program").try_into().expect("a classifier");
@@ -67,20 +62,20 @@ pub(crate) fn per_packet() {
         let (mut baseline, mut gated) = (Samples::default(), Samples::default());
         for _ in 0..9 {
             baseline.0.push(nanoseconds(empty, frame, REPEAT));
-            gated.0.push(nanoseconds(&ours, frame, REPEAT));
+            gated.0.push(nanoseconds(gate.filter_program().expect("the gate"), frame, REPEAT));
         }
         compare(label, &baseline, &gated);
     }
-    let last_packet = || {
+    let last_packet = |gate: &Gate| {
         gate.maps
             .read(LOOPBACK, Destination { address: address(1), control: false })
             .last_packet
             .expect("an open flow")
     };
-    let (started, mut stamps) = (std::time::Instant::now(), vec![last_packet()]);
+    let (started, mut stamps) = (std::time::Instant::now(), vec![last_packet(&gate)]);
     while started.elapsed().as_secs() < 1 {
-        nanoseconds(&ours, &multicast, 1000);
-        stamps.push(last_packet());
+        nanoseconds(gate.filter_program().expect("the gate"), &multicast, 1000);
+        stamps.push(last_packet(&gate));
     }
     stamps.dedup();
     figure("writes to an open flow's entry in a second", stamps.len() - 1);

@@ -11,7 +11,7 @@ fn main() {
     ibmcast_bench::run_chosen(&[
         ("gate", gate::per_packet),
         ("core", core::per_event),
-        ("fleet", fleet::failover),
+        ("fleet", fleet::load_on_the_sa),
         ("status", status::at_size),
         ("explain", commands::explain),
         ("commands", commands::at_size),

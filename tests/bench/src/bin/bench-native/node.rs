@@ -1,15 +1,16 @@
 //! The real core on a node with one interface, with the least that can stand in for its edge.
 
+use std::cell::RefCell;
+use std::rc::Rc;
 use std::time::Instant;
 
 use ibmcast_core::{
-    Action, Agent, Destination, Event, GateReading, InterfaceAction, InterfaceEvent, Packet, Saved,
-    Sequence, Uid,
+    Action, Agent, Event, GateReading, InterfaceAction, InterfaceEvent, Packet, Saved, Sequence,
+    Uid,
 };
-use ibmcast_proto::{
-    GroupAttributes, GroupRecord, JoinState, Lid, Mgid, Mlid, PKey, Reply, Request, SaStatus,
-};
+use ibmcast_proto::{JoinState, Mgid, Mlid, Request};
 use ibmcast_simulation::node::*;
+use ibmcast_simulation::{FULL, SENDONLY, Sm};
 
 /// Groups from this number on do not exist at the SA.
 pub(crate) const MISSING: u32 = 0x8000;
@@ -21,36 +22,53 @@ pub(crate) const RECEIVED: std::ops::Range<u32> = 0x7000..0x7005;
 pub(crate) enum Errand {
     Ask(Request),
     Hold(Mgid),
-    Release,
+    Release(Mgid),
+}
+
+/// The simulation's SA, which every node of a fleet shares.
+pub(crate) type Sa = Rc<RefCell<Sm>>;
+
+pub(crate) fn new_sa() -> Sa {
+    Rc::new(RefCell::new(Sm::new(16_383)))
 }
 
 pub(crate) struct Node {
     pub(crate) agent: Agent,
     pub(crate) errands: Vec<Errand>,
     pub(crate) held: std::collections::BTreeSet<Mgid>,
-}
-
-fn record(mgid: Mgid) -> GroupRecord {
-    let mlid = Mlid::new(0xc001).expect("an MLID");
-    GroupRecord { mgid, mlid, pkey: PKey(0xffff), attributes: GroupAttributes::IPOIB_DEFAULT }
+    sa: Sa,
+    port: usize,
 }
 
 impl Node {
-    pub(crate) fn new(settings: &str, seed: u64, now: Instant) -> Self {
-        let agent = Agent::new(parse(settings), Saved::default(), seed, now);
-        let mut node = Self { agent, errands: Vec::new(), held: Default::default() };
+    /// Its `port` number at the SA is its seed too.
+    pub(crate) fn new(settings: &str, sa: &Sa, port: usize, now: Instant) -> Self {
+        let agent = Agent::new(parse(settings), Saved::default(), port as u64, now);
+        let (errands, held) = Default::default();
+        let mut node = Self { agent, errands, held, sa: Rc::clone(sa), port };
         node.tell_of_port(false, now);
-        node.tell(link_event(true, true), now);
-        node.tell(
-            Event::Interface(INDEX, InterfaceEvent::Receivers(RECEIVED.map(mgid).collect())),
-            now,
-        );
+        node.tell(Event::Link(link(INDEX)), now);
+        node.receive(RECEIVED, now);
         node
     }
 
     pub(crate) fn tell_of_port(&mut self, reset: bool, now: Instant) {
         self.held.clear();
-        self.tell(port_event(reset), now);
+        for group in RECEIVED.map(mgid).chain([broadcast(INDEX)]) {
+            self.join(group, FULL);
+        }
+        self.tell(port_event(true, reset), now);
+    }
+
+    /// The driver receives these groups from now on.
+    pub(crate) fn receive(&mut self, groups: std::ops::Range<u32>, now: Instant) {
+        let groups: std::collections::BTreeSet<_> = groups.map(mgid).collect();
+        groups.iter().for_each(|group| _ = self.join(*group, FULL));
+        self.tell(Event::Interface(INDEX, InterfaceEvent::Receivers(groups)), now);
+    }
+
+    fn join(&self, group: Mgid, bits: u8) -> Mlid {
+        self.sa.borrow_mut().set(self.port, group, bits, None).expect("an MLID").0
     }
 
     /// The gate diverts a flow's first packet.
@@ -63,46 +81,24 @@ impl Node {
             priority: 0,
             bytes: Box::new([0; 92]),
         };
-        let destination = Destination { address: address(group), control: false };
-        self.tell(Event::Interface(INDEX, InterfaceEvent::Diverted(destination, packet)), now);
+        self.tell(
+            Event::Interface(INDEX, InterfaceEvent::Diverted(destination(group), packet)),
+            now,
+        );
     }
 
     pub(crate) fn answer(&mut self, errand: Errand, now: Instant) {
-        let reply = match errand {
-            Errand::Release => return,
+        match errand {
+            Errand::Release(mgid) => _ = self.sa.borrow_mut().delete(self.port, mgid, SENDONLY),
             Errand::Hold(mgid) => {
                 self.held.insert(mgid);
-                return self.tell(
-                    Event::Interface(INDEX, InterfaceEvent::Hold(mgid, Ok(record(mgid).mlid))),
-                    now,
-                );
+                let held = InterfaceEvent::Hold(mgid, Ok(self.join(mgid, SENDONLY)));
+                self.tell(Event::Interface(INDEX, held), now);
             }
-            Errand::Ask(Request::Group(group))
-                if group >= mgid(MISSING) && !group.is_broadcast() =>
-            {
-                Reply::Refused(SaStatus::NO_RECORDS)
+            Errand::Ask(request) => {
+                let reply = self.sa.borrow_mut().answer(self.port, request);
+                self.tell(Event::Reply(port(), request, reply), now);
             }
-            Errand::Ask(Request::Group(mgid) | Request::Membership(mgid)) => {
-                Reply::Group(record(mgid))
-            }
-            Errand::Ask(Request::Memberships) => Reply::Groups(
-                self.held
-                    .iter()
-                    .copied()
-                    .chain(RECEIVED.map(mgid))
-                    .chain([broadcast()])
-                    .map(record)
-                    .collect(),
-            ),
-            Errand::Ask(Request::Capabilities) => {
-                Reply::Capabilities { send_only_full_member: true }
-            }
-            Errand::Ask(Request::LinkFrom(_)) => Reply::Link { to: Lid(2) },
-            Errand::Ask(Request::Switch(_)) => Reply::Switch { multicast_capacity: 16_383 },
-            Errand::Ask(other) => unreachable!("{other:?}"),
-        };
-        if let Errand::Ask(request) = errand {
-            self.tell(Event::Reply(port(), request, reply), now);
         }
     }
 
@@ -138,10 +134,10 @@ impl Node {
                     Errand::Hold(mgid)
                 }
                 Action::Interface(_, InterfaceAction::Release(mgid)) if self.held.remove(&mgid) => {
-                    Errand::Release
+                    Errand::Release(mgid)
                 }
                 Action::Interface(_, action) => {
-                    if let Some(event) = answer_locally(action) {
+                    if let Some(event) = self.answer_locally(action) {
                         self.agent.handle_event(Event::Interface(INDEX, event), now);
                     }
                     continue;
@@ -151,20 +147,22 @@ impl Node {
             self.errands.push(errand);
         }
     }
-}
 
-fn answer_locally(action: InterfaceAction) -> Option<InterfaceEvent> {
-    match action {
-        InterfaceAction::BindHolds => Some(InterfaceEvent::HoldsBound(Ok(()))),
-        // The driver has this bit already, so the kernel asks nobody.
-        InterfaceAction::Hold(mgid, _) => Some(InterfaceEvent::Hold(mgid, Ok(record(mgid).mlid))),
-        InterfaceAction::Replay { destination, lead: true, .. } => {
-            Some(InterfaceEvent::LeadTaken(destination))
+    fn answer_locally(&self, action: InterfaceAction) -> Option<InterfaceEvent> {
+        match action {
+            InterfaceAction::BindHolds => Some(InterfaceEvent::HoldsBound(Ok(()))),
+            // The driver has this bit already, so the kernel asks nobody.
+            InterfaceAction::Hold(mgid, _) => {
+                Some(InterfaceEvent::Hold(mgid, Ok(self.join(mgid, FULL))))
+            }
+            InterfaceAction::Replay { destination, lead: true, .. } => {
+                Some(InterfaceEvent::LeadTaken(destination))
+            }
+            InterfaceAction::ReadGate(destination) => {
+                Some(InterfaceEvent::GateRead(destination, GateReading::default()))
+            }
+            _ => None,
         }
-        InterfaceAction::ReadGate(destination) => {
-            Some(InterfaceEvent::GateRead(destination, GateReading::default()))
-        }
-        _ => None,
     }
 }
 
@@ -172,7 +170,8 @@ fn answer_locally(action: InterfaceAction) -> Option<InterfaceEvent> {
 pub(crate) fn holding(groups: u32) -> (Node, Instant) {
     let mut now = Instant::now();
     let mut node = Node::new(
-        "max_created_groups = 16000\nsendonly_idle_timeout = \"1d\"\naudit_interval = \"off\"",
+        "mlid_reserve = \"0%\"\nmax_created_groups = 16000\nsendonly_idle_timeout = \"1d\"\naudit_interval = \"off\"",
+        &new_sa(),
         1,
         now,
     );
