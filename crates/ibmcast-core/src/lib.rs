@@ -1,4 +1,4 @@
-//! Settings, policy and the state machine: events and time in, actions out. No I/O.
+//! The policy and the state machine: events and time in, actions out. No I/O.
 //!
 //! Start at [`Agent`].
 #![forbid(unsafe_code)]
@@ -13,7 +13,6 @@ mod event;
 #[cfg(test)]
 mod fixtures;
 mod group;
-mod group_name;
 mod interface;
 pub mod limits;
 mod link;
@@ -23,8 +22,6 @@ mod pacer;
 mod packet;
 mod pins;
 mod port;
-mod printable;
-pub mod settings;
 mod shared;
 mod shares;
 pub mod status;
@@ -34,9 +31,8 @@ pub use action::{Action, InterfaceAction};
 pub use agent::{Agent, StatusDraft};
 pub use cause::{Cause, Severity};
 pub use event::{Event, HoldError, InterfaceEvent};
-pub use group_name::GroupName;
+pub use ibmcast_settings::{self as settings, GroupName, printable};
 pub use link::{IfIndex, Link, PortState};
 pub use notice::{Notice, Subject};
 pub use packet::{Destination, GateMode, GateReading, GateRule, Packet, Sequence, Uid, Vouched};
 pub use pins::{PinError, PinSelector, RuntimePin, Saved};
-pub use printable::printable;

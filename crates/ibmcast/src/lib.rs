@@ -1,6 +1,6 @@
 //! `ibmcast`: the multicast join agent for InfiniBand compute nodes, and its commands.
 //!
-//! This is a library only so that the fuzz targets can reach its two readers.
+//! This is a library only so that the fuzz targets and the benchmarks can reach its formats.
 
 mod cli;
 mod commands;
@@ -17,8 +17,9 @@ mod settings_files;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-pub use control::Request as ControlRequest;
+pub use control::{Request as ControlRequest, Response as ControlResponse};
 pub use daemon::read_state_file;
+pub use report::Change;
 
 /// Runs the command line.
 pub fn main() -> ExitCode {

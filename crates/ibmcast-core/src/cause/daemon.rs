@@ -10,7 +10,7 @@ use super::fixes::{
 use super::words::contrast;
 use crate::cause::Explanation;
 use crate::limits::{FLOWS_PER_GROUP, FlowLimit};
-use crate::settings::{Mode, Origin, Percent, Policy};
+use crate::settings::{Mode, Origin, Percent, Policy, Unmatched};
 use crate::{GroupName, Uid};
 
 /// Why something is as it is. [`Cause::explain`] says what each one means.
@@ -128,6 +128,15 @@ fn too_many_groups(sender: Uid, limit: FlowLimit) -> String {
         }
     };
     format!("{who} sends to {what}; the excess is dropped")
+}
+
+impl From<Unmatched> for Cause {
+    fn from(unmatched: Unmatched) -> Self {
+        match unmatched {
+            Unmatched::Section(name, origin) => Self::SectionUnmatched(name, origin),
+            Unmatched::Pin(name, origin) => Self::PinUnmatched(name, origin),
+        }
+    }
 }
 
 impl Cause {

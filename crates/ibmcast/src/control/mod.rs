@@ -41,9 +41,11 @@ impl Request {
     }
 }
 
+/// One line of the daemon's answer.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Response {
+#[expect(missing_docs, reason = "each carries what its name says")]
+pub enum Response {
     WaitingFor(Vec<String>),
     /// A status without its groups. They follow one to a line, so that no client costs a whole copy.
     Status(Status),

@@ -15,6 +15,7 @@ pub(super) fn settings_problems(
     let managed = status.interfaces.iter().map(|each| (each.name.as_str(), each.bond.as_deref()));
     let interfaces = managed.chain(status.unmanaged.iter().map(|each| (each.name.as_str(), None)));
     let failure = source.failure().map(|reason| Cause::ReloadFailed(for_root.then_some(reason)));
-    let causes = failure.into_iter().chain(source.in_force().unmatched(interfaces, pins));
+    let unmatched = source.in_force().unmatched(interfaces, pins.iter().map(|pin| &*pin.interface));
+    let causes = failure.into_iter().chain(unmatched.into_iter().map(Cause::from));
     causes.map(|cause| cause.explain(None)).collect()
 }

@@ -35,8 +35,8 @@ pub(crate) fn examine(
 ) -> anyhow::Result<Examination> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let links = runtime.block_on(async { Netlink::connect()?.ipoib_links().await })?;
-    let unmatched = settings
-        .unmatched(links.iter().map(|link| (link.name.as_str(), link.bond.as_deref())), &[]);
+    let names = links.iter().map(|link| (link.name.as_str(), link.bond.as_deref()));
+    let unmatched = settings.unmatched(names, []).into_iter().map(Into::into).collect();
     let lists = GroupLists::read();
     let mut by_port: BTreeMap<Gid, Vec<ExaminedInterface>> = BTreeMap::new();
     for link in links {

@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::output::describe_sender;
 
+/// A notice in words.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Change {
+pub struct Change {
     pub(crate) time: String,
     /// An interface or a port.
     pub(crate) place: String,

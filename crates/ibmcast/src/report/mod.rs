@@ -13,7 +13,7 @@ use std::time::{Duration, Instant, SystemTime};
 use ibmcast_core::Notice;
 use tokio::sync::broadcast;
 
-pub(crate) use change::Change;
+pub use change::Change;
 use log::{Line, PacedLog};
 pub(crate) use log::{LogOptions, start_logging};
 pub(crate) use sender::Attribution;

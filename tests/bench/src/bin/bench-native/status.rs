@@ -4,35 +4,36 @@
 use std::io::{BufRead, BufReader, BufWriter, Write};
 use std::os::unix::net::UnixListener;
 
+use ::ibmcast::ControlResponse;
 use ibmcast_bench::*;
+use ibmcast_core::Agent;
 use ibmcast_core::status::{FlowDetails, Status};
 
-use crate::node::{Node, holding};
+use crate::node::holding;
 
 /// The snapshot, and the longest time that one step of building it took.
-fn snapshot(node: &Node) -> (Status, f64) {
-    let (mut draft, mut done, mut longest) = (node.agent.begin_status(), false, 0.0_f64);
+fn snapshot(agent: &Agent) -> (Status, f64) {
+    let (mut draft, mut done, mut longest) = (agent.begin_status(), false, 0.0_f64);
     while !done {
-        longest = longest.max(time(|| {
-            done = node.agent.extend_status(&mut draft, |_, _| FlowDetails::default())
-        }));
+        longest = longest
+            .max(time(|| done = agent.extend_status(&mut draft, |_, _| FlowDetails::default())));
     }
     (draft.status, longest)
 }
 
-fn serve_once(listener: &UnixListener, node: &Node) {
+fn serve_once(listener: &UnixListener, agent: &Agent) {
     let (stream, _) = listener.accept().expect("a client");
     BufReader::new(&stream).read_line(&mut String::new()).expect("a request");
-    let (mut status, _) = snapshot(node);
+    let (mut status, _) = snapshot(agent);
     let groups = std::mem::take(&mut status.interfaces[0].groups);
     let mut out = BufWriter::new(stream);
-    let mut line =
-        |key: &str, value: String| writeln!(out, "{{\"{key}\":{value}}}").expect("writing");
-    line("status", serde_json::to_string(&status).expect("JSON"));
-    for group in &groups {
-        line("group", serde_json::to_string(&(0, group)).expect("JSON"));
+    let groups = groups.into_iter().map(|group| ControlResponse::Group(0, group));
+    for line in
+        [ControlResponse::Status(status)].into_iter().chain(groups).chain([ControlResponse::End])
+    {
+        serde_json::to_writer(&mut out, &line).expect("writing");
+        writeln!(out).expect("writing");
     }
-    line("end", "null".into());
 }
 
 pub(crate) fn at_size() {
@@ -40,18 +41,18 @@ pub(crate) fn at_size() {
     let directory = tempfile::tempdir().expect("a directory");
     let socket = directory.path().join("socket");
     let listener = UnixListener::bind(&socket).expect("a socket");
-    let nodes = [10, 10_000].map(|groups| holding(groups).0);
+    let agents = [10, 10_000].map(|groups| holding(groups).0.agent);
     for arguments in [&["status"][..], &["status", "--json"], &["metrics"]] {
-        let [small, large] = nodes.each_ref().map(|node| {
+        let [small, large] = agents.each_ref().map(|agent| {
             Samples::of(9, |_| {
                 std::thread::scope(|scope| {
-                    scope.spawn(|| serve_once(&listener, node));
+                    scope.spawn(|| serve_once(&listener, agent));
                     crate::run(crate::ibmcast().arg("--socket").arg(&socket).args(arguments))
                 })
             })
         });
         compare(&arguments.join(" "), &small, &large);
     }
-    let [small, large] = nodes.each_ref().map(|node| Samples::of(9, |_| snapshot(node).1));
+    let [small, large] = agents.each_ref().map(|agent| Samples::of(9, |_| snapshot(agent).1));
     compare("the longest that a packet waits for one", &small, &large);
 }

@@ -12,20 +12,20 @@ use super::{
 
 /// One `key = value`, wherever it was given.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) struct Assignment {
-    pub(super) scope: Scope,
-    pub(super) setting: Setting,
-    pub(super) origin: Origin,
+pub(crate) struct Assignment {
+    pub(crate) scope: Scope,
+    pub(crate) setting: Setting,
+    pub(crate) origin: Origin,
 }
 
 impl Assignment {
-    pub(super) fn parts(&self) -> (&'static str, &Scope, &Origin) {
+    pub(crate) fn parts(&self) -> (&'static str, &Scope, &Origin) {
         (self.setting.key(), &self.scope, &self.origin)
     }
 }
 
 /// What settings are wanted for: one interface, or whatever a set of them has in common.
-pub(super) struct Target {
+pub(crate) struct Target {
     own: Scope,
     bond: Option<Scope>,
 }
@@ -46,15 +46,15 @@ enum Closeness {
 }
 
 impl Target {
-    pub(super) fn interface(name: &str, bond: Option<&str>) -> Self {
+    pub(crate) fn interface(name: &str, bond: Option<&str>) -> Self {
         Self { own: Scope::Name(name.into()), bond: bond.map(|bond| Scope::Name(bond.into())) }
     }
 
-    pub(super) fn all_of(scope: &Scope) -> Self {
+    pub(crate) fn all_of(scope: &Scope) -> Self {
         Self { own: scope.clone(), bond: None }
     }
 
-    pub(super) fn is_within(&self, scope: &Scope) -> bool {
+    pub(crate) fn is_within(&self, scope: &Scope) -> bool {
         scope.covers(&self.own) || self.bond.as_ref().is_some_and(|bond| scope.covers(bond))
     }
 
@@ -71,7 +71,7 @@ impl Target {
     }
 
     /// Of the `items` that apply to this target, the strongest for each key.
-    pub(super) fn strongest<'a, 'b, T, K: Ord>(
+    pub(crate) fn strongest<'a, 'b, T, K: Ord>(
         &self,
         items: &'a [T],
         parts: impl Fn(&'a T) -> (K, &'b Scope, &'b Origin),
@@ -94,7 +94,7 @@ impl Target {
 }
 
 impl Settings {
-    pub(super) fn resolve(&self, target: &Target) -> InterfaceSettings {
+    pub(crate) fn resolve(&self, target: &Target) -> InterfaceSettings {
         let mut resolved = InterfaceSettings {
             pins: self.pins_for(target).map(|pin| pin.pin.clone()).collect(),
             rules: RuleTable::new(self.rules_for(target)),
@@ -107,17 +107,17 @@ impl Settings {
     }
 
     /// The winning assignment of each key that has one.
-    pub(super) fn assignments_for(&self, target: &Target) -> BTreeMap<&str, &Assignment> {
+    pub(crate) fn assignments_for(&self, target: &Target) -> BTreeMap<&str, &Assignment> {
         target.strongest(&self.assignments, Assignment::parts)
     }
 
     /// The winning pin of each group.
-    pub(super) fn pins_for(&self, target: &Target) -> impl Iterator<Item = &ScopedPin> {
+    pub(crate) fn pins_for(&self, target: &Target) -> impl Iterator<Item = &ScopedPin> {
         target.strongest(&self.pins, |p| (p.pin.group, &p.scope, &p.origin)).into_values()
     }
 
     /// The rules that apply, in the order of trying.
-    pub(super) fn rules_for(&self, target: &Target) -> impl DoubleEndedIterator<Item = &Rule> {
+    pub(crate) fn rules_for(&self, target: &Target) -> impl DoubleEndedIterator<Item = &Rule> {
         self.rules.iter().filter(|rule| target.is_within(&rule.scope))
     }
 }

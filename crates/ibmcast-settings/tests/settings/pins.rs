@@ -1,6 +1,6 @@
-use ibmcast_core::GroupName;
-use ibmcast_core::settings::Join;
 use ibmcast_proto::{ChosenAttributes, QKey, Sl};
+use ibmcast_settings::GroupName;
+use ibmcast_settings::Join;
 
 use crate::{assert_refused, ib0, parse, pin, rule};
 

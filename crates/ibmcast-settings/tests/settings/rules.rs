@@ -1,4 +1,4 @@
-use ibmcast_core::settings::{InterfaceSettings, Policy};
+use ibmcast_settings::{InterfaceSettings, Policy};
 
 use crate::{assert_refused, ib0, parse, rule};
 

@@ -13,7 +13,7 @@ pub struct Override {
 }
 
 impl Override {
-    pub(super) fn assignment(&self) -> Assignment {
+    pub(crate) fn assignment(&self) -> Assignment {
         Assignment { scope: self.scope.clone(), setting: self.setting, origin: Origin::CommandLine }
     }
 

@@ -1,7 +1,7 @@
 //! What to write instead, for the mistakes that people bring from other formats.
 
 use super::SECTIONS;
-use crate::settings::{
+use crate::{
     error::{excerpt, nearest, unknown_key},
     setting::Setting,
 };

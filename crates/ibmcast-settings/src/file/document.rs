@@ -6,7 +6,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::advice;
 use crate::printable;
-use crate::settings::{
+use crate::{
     Origin, SettingsError, SourceFile,
     error::{bad_value, excerpt},
 };

@@ -1,4 +1,4 @@
-use ibmcast_core::settings::{Override, Settings, SourceFile};
+use ibmcast_settings::{Override, Settings, SourceFile};
 
 use crate::{assert_refused, try_parse};
 

@@ -35,29 +35,29 @@ keywords! {
 
 /// One `[[rule]]`.
 #[derive(Debug, Clone)]
-pub(super) struct Rule {
-    pub(super) groups: Vec<Groups>,
-    pub(super) scope: Scope,
-    pub(super) action: Policy,
-    pub(super) origin: Origin,
+pub(crate) struct Rule {
+    pub(crate) groups: Vec<Groups>,
+    pub(crate) scope: Scope,
+    pub(crate) action: Policy,
+    pub(crate) origin: Origin,
 }
 
 /// One entry of a rule's `groups`: a multicast address or prefix.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Groups(IpNet);
+pub(crate) struct Groups(IpNet);
 
 impl Groups {
-    pub(super) fn positions(self) -> RangeInclusive<u128> {
+    pub(crate) fn positions(self) -> RangeInclusive<u128> {
         position(self.0.network())..=position(self.0.broadcast())
     }
 
-    pub(super) fn are_solicited_node(self) -> bool {
+    pub(crate) fn are_solicited_node(self) -> bool {
         SOLICITED_NODE.contains(&self.0)
     }
 }
 
 /// Puts both address families on one line, where a prefix is a range.
-pub(super) fn position(address: IpAddr) -> u128 {
+pub(crate) fn position(address: IpAddr) -> u128 {
     match address {
         IpAddr::V4(v4) => v4.to_ipv6_mapped().to_bits(),
         IpAddr::V6(v6) => v6.to_bits(),
@@ -116,16 +116,16 @@ impl fmt::Display for Groups {
 /// One interface's rules, flattened so that a lookup is a single search however many there are.
 /// Two tables are equal if they decide alike.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub(super) struct RuleTable {
+pub(crate) struct RuleTable {
     actions: RangeInclusiveMap<u128, Policy>,
     /// Some destination's action is not `create`.
-    pub(super) restricts: bool,
+    pub(crate) restricts: bool,
     /// Some IPv6 destination's action is `drop`.
-    pub(super) drops_ipv6: bool,
+    pub(crate) drops_ipv6: bool,
 }
 
 impl RuleTable {
-    pub(super) fn new<'a>(in_order_of_trying: impl DoubleEndedIterator<Item = &'a Rule>) -> Self {
+    pub(crate) fn new<'a>(in_order_of_trying: impl DoubleEndedIterator<Item = &'a Rule>) -> Self {
         let mut table = RangeInclusiveMap::new();
         // Backwards, so that an earlier rule overwrites a later one.
         for rule in in_order_of_trying.rev() {
@@ -139,7 +139,7 @@ impl RuleTable {
         }
     }
 
-    pub(super) fn get(&self, destination: IpAddr) -> Option<Policy> {
+    pub(crate) fn get(&self, destination: IpAddr) -> Option<Policy> {
         self.actions.get(&position(destination)).copied()
     }
 }

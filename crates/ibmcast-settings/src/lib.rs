@@ -2,15 +2,18 @@
 //!
 //! [`Settings::parse`] reads and checks everything once; [`Settings::for_interface`] then cannot
 //! fail. `docs/settings.md` describes the format.
+#![forbid(unsafe_code)]
 
 mod checks;
 mod command_line;
 mod description;
 mod error;
 mod file;
+mod group_name;
 mod notes;
 mod pin;
 mod precedence;
+mod printable;
 mod rule;
 mod scope;
 mod scope_map;
@@ -25,12 +28,14 @@ use ibmcast_proto::{ChosenAttributes, Mgid};
 pub use command_line::Override;
 pub use description::{DescribedPin, DescribedRule, DescribedValue, Description};
 pub use error::{Origin, SettingsError};
+pub use group_name::GroupName;
 pub use pin::{Join, Pin};
+pub use printable::printable;
 pub use rule::Policy;
 pub use scope::InterfaceName;
+pub use unmatched::Unmatched;
 pub use value::{Mode, Percent, Written};
 
-use crate::printable;
 use pin::ScopedPin;
 use precedence::{Assignment, Target};
 use rule::{Rule, RuleTable};
@@ -124,12 +129,12 @@ impl InterfaceSettings {
     }
 
     /// Whether the policy is `create` for every destination.
-    pub(crate) fn creates_every_group(&self) -> bool {
+    pub fn creates_every_group(&self) -> bool {
         self.create_sendonly_mcast_groups && !self.rules.restricts
     }
 
     /// Whether a rule may drop a destination of this IPoIB group. Countless IPv6 ones share it.
-    pub(crate) fn may_drop(&self, mgid: Mgid) -> bool {
+    pub fn may_drop(&self, mgid: Mgid) -> bool {
         match mgid.likely_address() {
             Some(IpAddr::V6(_)) => self.rules.drops_ipv6,
             address => address.and_then(|address| self.rule_for(address)) == Some(Policy::Drop),

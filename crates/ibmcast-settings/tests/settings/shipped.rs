@@ -1,7 +1,7 @@
 //! The default file, the examples and the reference stay true.
 
-use ibmcast_core::settings::{InterfaceSettings, Join, Mode, Policy, Settings};
 use ibmcast_proto::Sl;
+use ibmcast_settings::{InterfaceSettings, Join, Mode, Policy, Settings};
 
 use crate::{ib0, parse};
 

@@ -1,4 +1,4 @@
-use ibmcast_core::settings::{InterfaceSettings, Mode, Settings};
+use ibmcast_settings::{InterfaceSettings, Mode, Settings, Unmatched};
 
 use crate::{ib0, parse, pin, rule, try_parse};
 
@@ -85,13 +85,12 @@ fn what_matches_no_interface_is_named_with_its_line() {
     let text = "[interface.bond0]\nsl = 1\n[interface.'ib*']\nsl = 2\n[interface.ib0]\nsl = 3\nmode = 'off'\n";
     let settings =
         parse(&[text, &(rule("239.1.1.1", "ib7", "drop") + &pin("239.1.1.2", "opa*", ""))]);
-    let unmatched = settings.unmatched([("ib1", Some("bond0"))].into_iter(), &[]);
-    let texts: Vec<_> = unmatched.iter().map(|cause| cause.explain(None).text).collect();
-    assert_eq!(texts.len(), 3, "{texts:?}");
-    for (text, place) in
-        texts.iter().zip(["1.toml:6 sets for ib0", "2.toml:1 sets for ib7", "pin at 2.toml:5"])
-    {
-        assert!(text.contains(place), "{text}");
-    }
-    assert_eq!(settings.unmatched([].into_iter(), &[]), []);
+    let unmatched = settings.unmatched([("ib1", Some("bond0"))].into_iter(), []);
+    let places = unmatched.iter().map(|each| match each {
+        Unmatched::Section(name, at) => format!("section {name} at {at}"),
+        Unmatched::Pin(name, at) => format!("pin {name} at {}", at.as_ref().unwrap()),
+    });
+    let expected = ["section ib0 at 1.toml:6", "section ib7 at 2.toml:1", "pin opa* at 2.toml:5"];
+    assert_eq!(places.collect::<Vec<_>>(), expected);
+    assert_eq!(settings.unmatched([].into_iter(), []), []);
 }

@@ -23,7 +23,7 @@ pub enum Origin {
 }
 
 impl Origin {
-    pub(super) fn error(&self, message: impl fmt::Display) -> SettingsError {
+    pub(crate) fn error(&self, message: impl fmt::Display) -> SettingsError {
         SettingsError { origin: self.clone(), message: printable(&message.to_string()) }
     }
 }
@@ -53,7 +53,7 @@ pub struct SettingsError {
 }
 
 /// As much of the user's text as a message should repeat.
-pub(super) fn excerpt(text: &str) -> String {
+pub(crate) fn excerpt(text: &str) -> String {
     const LONGEST: usize = 80;
     match text.char_indices().nth(LONGEST) {
         Some((end, _)) => format!("{}...", &text[..end]),
@@ -62,7 +62,7 @@ pub(super) fn excerpt(text: &str) -> String {
 }
 
 /// The word of `known` that `written` is most likely a slip for.
-pub(super) fn nearest<'a>(written: &str, known: &[&'a str]) -> Option<&'a str> {
+pub(crate) fn nearest<'a>(written: &str, known: &[&'a str]) -> Option<&'a str> {
     const LEAST_SIMILARITY: f64 = 0.75;
     let written = excerpt(written).to_lowercase();
     known
@@ -74,7 +74,7 @@ pub(super) fn nearest<'a>(written: &str, known: &[&'a str]) -> Option<&'a str> {
 }
 
 /// The message for a key that is none of `known`.
-pub(super) fn unknown_key(written: &str, known: &[&str]) -> String {
+pub(crate) fn unknown_key(written: &str, known: &[&str]) -> String {
     let advice = match nearest(written, known) {
         Some(key) => format!("did you mean {key}?"),
         None => format!("the keys here are {}", known.join(", ")),
@@ -83,6 +83,6 @@ pub(super) fn unknown_key(written: &str, known: &[&str]) -> String {
 }
 
 /// The message for a value that `key` cannot take.
-pub(super) fn bad_value(key: &str, written: &str, advice: impl fmt::Display) -> String {
+pub(crate) fn bad_value(key: &str, written: &str, advice: impl fmt::Display) -> String {
     format!("{key} cannot be \"{}\": {advice}", excerpt(written))
 }

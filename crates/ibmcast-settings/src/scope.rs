@@ -28,14 +28,14 @@ impl FromStr for InterfaceName {
 
 /// A set of interfaces.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub(super) enum Scope {
+pub(crate) enum Scope {
     All,
     Glob(Pattern),
     Name(String),
 }
 
 impl Scope {
-    pub(super) fn name(&self) -> Option<&str> {
+    pub(crate) fn name(&self) -> Option<&str> {
         match self {
             Self::Name(name) => Some(name),
             Self::All | Self::Glob(_) => None,
@@ -44,7 +44,7 @@ impl Scope {
 
     /// Whether every interface of `other` is one of these. Between two globs only the plain cases
     /// are recognised, so `false` can mean "not known".
-    pub(super) fn covers(&self, other: &Self) -> bool {
+    pub(crate) fn covers(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::All, _) => true,
             (Self::Glob(glob), Self::Name(name)) => glob.matches(name),
@@ -57,7 +57,7 @@ impl Scope {
     }
 
     /// What every name in it starts with.
-    pub(super) fn stem(&self) -> &str {
+    pub(crate) fn stem(&self) -> &str {
         self.as_str().split(['*', '?', '[']).next().unwrap_or_default()
     }
 

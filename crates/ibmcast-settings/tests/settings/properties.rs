@@ -1,6 +1,6 @@
 use std::net::Ipv4Addr;
 
-use ibmcast_core::settings::Policy;
+use ibmcast_settings::Policy;
 use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
 
 use crate::{parse, rule, try_parse};

@@ -19,17 +19,17 @@ macro_rules! settings {
     ) => {
         /// A key with a value of its type.
         #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-        pub(super) enum Setting {
+        pub(crate) enum Setting {
             $($variant($type),)+
             $($attribute_variant(Option<$attribute_type>),)+
         }
 
         impl Setting {
-            pub(super) const KEYS: &[&str] = &[$(stringify!($key),)+ $(stringify!($attribute_key),)+];
-            pub(super) const ATTRIBUTE_KEYS: &[&str] = &[$(stringify!($attribute_key),)+];
+            pub(crate) const KEYS: &[&str] = &[$(stringify!($key),)+ $(stringify!($attribute_key),)+];
+            pub(crate) const ATTRIBUTE_KEYS: &[&str] = &[$(stringify!($attribute_key),)+];
 
             /// Reads `key = text`. The error is a whole message but for its place.
-            pub(super) fn parse(key: &str, text: &str) -> Result<Self, String> {
+            pub(crate) fn parse(key: &str, text: &str) -> Result<Self, String> {
                 let plain = text.trim().to_lowercase();
                 match key {
                     $(stringify!($key) => Value::read(&plain).map(Self::$variant),)+
@@ -40,7 +40,7 @@ macro_rules! settings {
             }
 
             /// Every setting with its default value, in the order of [`Self::KEYS`].
-            pub(super) fn defaults() -> Vec<Self> {
+            pub(crate) fn defaults() -> Vec<Self> {
                 let defaults = InterfaceSettings::default();
                 vec![
                     $(Self::$variant(defaults.$key),)+
@@ -48,21 +48,21 @@ macro_rules! settings {
                 ]
             }
 
-            pub(super) fn key(self) -> &'static str {
+            pub(crate) fn key(self) -> &'static str {
                 match self {
                     $(Self::$variant(_) => stringify!($key),)+
                     $(Self::$attribute_variant(_) => stringify!($attribute_key),)+
                 }
             }
 
-            pub(super) fn value(self) -> Written {
+            pub(crate) fn value(self) -> Written {
                 match self {
                     $(Self::$variant(value) => value.written(),)+
                     $(Self::$attribute_variant(value) => value.written(),)+
                 }
             }
 
-            pub(super) fn apply(self, to: &mut InterfaceSettings) {
+            pub(crate) fn apply(self, to: &mut InterfaceSettings) {
                 match self {
                     $(Self::$variant(value) => to.$key = value,)+
                     $(Self::$attribute_variant(value) => to.attributes.$attribute_key = value,)+
@@ -70,7 +70,7 @@ macro_rules! settings {
             }
 
             /// The attributes that were chosen, as settings.
-            pub(super) fn of_attributes(chosen: ChosenAttributes) -> impl Iterator<Item = Self> {
+            pub(crate) fn of_attributes(chosen: ChosenAttributes) -> impl Iterator<Item = Self> {
                 [$(chosen.$attribute_key.map(|value| Self::$attribute_variant(Some(value))),)+]
                     .into_iter()
                     .flatten()
@@ -103,7 +103,7 @@ settings! {
 
 impl Setting {
     /// The group attribute that this chooses; empty if it inherits or is another kind of setting.
-    pub(super) fn chosen_attribute(self) -> ChosenAttributes {
+    pub(crate) fn chosen_attribute(self) -> ChosenAttributes {
         let mut settings = InterfaceSettings::default();
         self.apply(&mut settings);
         settings.attributes

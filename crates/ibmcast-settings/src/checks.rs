@@ -9,7 +9,7 @@ use super::rule::{Rule, position};
 use super::{Policy, SettingsError, pin::ScopedPin, scope::Scope, scope_map::ScopeMap};
 
 /// Takes one file's rules: hiding another file's rule is how a drop-in overrides it.
-pub(super) fn every_rule_can_match(rules: &[Rule]) -> Result<(), SettingsError> {
+pub(crate) fn every_rule_can_match(rules: &[Rule]) -> Result<(), SettingsError> {
     let only_neighbours = |rule: &&Rule| {
         rule.action != Policy::JoinExisting
             && rule.groups.iter().all(|groups| groups.are_solicited_node())
@@ -52,7 +52,7 @@ impl<'a> FirstRules<'a> {
 }
 
 /// Each rule that earlier ones leave nothing to match, with the first of those.
-pub(super) fn hidden_rules(rules: &[Rule]) -> impl Iterator<Item = (&Rule, &Rule)> {
+pub(crate) fn hidden_rules(rules: &[Rule]) -> impl Iterator<Item = (&Rule, &Rule)> {
     let mut earlier = FirstRules::default();
     rules.iter().enumerate().filter_map(move |(number, rule)| {
         let own = positions(rule);
@@ -71,7 +71,7 @@ fn positions(rule: &Rule) -> RangeInclusiveSet<u128> {
 }
 
 /// Takes one file's pins: a later file may replace a pin.
-pub(super) fn no_pins_disagree(pins: &[ScopedPin]) -> Result<(), SettingsError> {
+pub(crate) fn no_pins_disagree(pins: &[ScopedPin]) -> Result<(), SettingsError> {
     let mut seen = HashMap::new();
     for pin in pins {
         if let Some(earlier) = seen.insert((pin.pin.group, &pin.scope), pin)
@@ -86,7 +86,7 @@ pub(super) fn no_pins_disagree(pins: &[ScopedPin]) -> Result<(), SettingsError> 
     Ok(())
 }
 
-pub(super) fn no_rule_drops_a_pin(rules: &[Rule], pins: &[ScopedPin]) -> Result<(), SettingsError> {
+pub(crate) fn no_rule_drops_a_pin(rules: &[Rule], pins: &[ScopedPin]) -> Result<(), SettingsError> {
     let mut first = FirstRules::default();
     for (number, rule) in rules.iter().enumerate() {
         first.add(number, rule);

@@ -32,7 +32,7 @@ impl fmt::Display for Written {
 }
 
 /// A type that a setting can have. Files and `-o` both hand over text, so `3` and `"3"` are one.
-pub(super) trait Value: Sized {
+pub(crate) trait Value: Sized {
     /// Reads trimmed, lower-case text. The error says what to write instead.
     fn read(text: &str) -> Result<Self, String>;
 
@@ -68,7 +68,7 @@ macro_rules! keywords {
         }
     };
 }
-pub(super) use keywords;
+pub(crate) use keywords;
 
 keywords! {
     /// How far the daemon acts on an interface. It beats rules and pins.

@@ -18,10 +18,10 @@ pub struct Pin {
 
 /// One `[[pin]]`.
 #[derive(Debug, Clone)]
-pub(super) struct ScopedPin {
-    pub(super) pin: Pin,
-    pub(super) scope: Scope,
-    pub(super) origin: Origin,
+pub(crate) struct ScopedPin {
+    pub(crate) pin: Pin,
+    pub(crate) scope: Scope,
+    pub(crate) origin: Origin,
 }
 
 keywords! {

@@ -8,7 +8,7 @@ mod rules;
 mod shipped;
 mod spellings;
 
-use ibmcast_core::settings::{InterfaceSettings, Settings, SettingsError, SourceFile};
+use ibmcast_settings::{InterfaceSettings, Settings, SettingsError, SourceFile};
 
 /// Parses `texts` as the files 1.toml, 2.toml and so on.
 fn try_parse(texts: &[&str], overrides: &[&str]) -> Result<Settings, SettingsError> {
