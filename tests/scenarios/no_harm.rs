@@ -47,8 +47,7 @@ fn a_first_start_under_traffic_drops_nothing_and_the_gate_comes_in_a_pause() {
 
     unicast.assert_whole();
     assert_eq!(ready, has_tcx());
-    sleep(secs(65));
-    agent.wait_until_ready();
+    succeed(&agent, &["wait", "--timeout", "10s"]);
     assert_in_force(&lab, 1);
 }
 
@@ -68,8 +67,7 @@ fn only_without_tcx_a_gate_waits_and_status_gives_the_command_that_adds_it() {
         lab.host(1).run(fix.split('`').next().unwrap());
     }
 
-    sleep(secs(60));
-    agent.wait_until_ready();
+    succeed(&agent, &["wait", "--timeout", "2s"]);
     assert_in_force(&lab, 1);
 }
 

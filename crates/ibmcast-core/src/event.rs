@@ -36,6 +36,8 @@ pub enum Event {
 pub enum InterfaceEvent {
     /// The gate could not be attached or does not work on this driver, and is gone.
     GateFailed(String),
+    /// What made the gate fail has ended, so it need not wait for its next try.
+    GatePossible,
     /// The gate diverted a packet.
     Diverted(Destination, Packet),
     /// An observing gate passed the first packet of a flow.

@@ -104,6 +104,11 @@ impl Agent {
         self.touch(index).gate.handle_failure(Cause::NoGate(reason), now);
     }
 
+    pub(super) fn on_gate_possible(&mut self, index: IfIndex) {
+        let now = self.shared.clock.now();
+        self.touch(index).gate.handle_end_of_fault(now);
+    }
+
     pub(super) fn on_receivers(&mut self, index: IfIndex, mut receivers: BTreeSet<Mgid>) {
         let interface = self.interfaces.get_mut(&index).expect("the interface is known");
         receivers.retain(|mgid| interface.carries(*mgid));

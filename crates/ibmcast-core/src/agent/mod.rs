@@ -93,6 +93,7 @@ impl Agent {
             }
             HoldsBound(outcome) => self.on_holds_bound(index, outcome),
             GateFailed(reason) => self.on_gate_failed(index, reason),
+            GatePossible => self.on_gate_possible(index),
             Receivers(receivers) => self.on_receivers(index, receivers),
             ReceiverLeft(address) => self.on_receiver_left(index, address),
             other => debug_assert!(false, "{other:?} is about a flow"),

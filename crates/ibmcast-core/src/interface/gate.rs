@@ -96,6 +96,12 @@ impl GateState {
         self.enter(State::Failed { cause, retry_at: now + RETRY_AFTER_FAULT });
     }
 
+    pub(crate) fn handle_end_of_fault(&mut self, now: Instant) {
+        if let State::Failed { retry_at, .. } = &mut self.state {
+            *retry_at = now;
+        }
+    }
+
     fn enter(&mut self, state: State) {
         let before = (self.mode(), self.acts());
         self.state = state;

@@ -166,8 +166,8 @@ impl Daemon<'_> {
                 // Receivers that came during the wait sent their reports unseen.
                 self.read_receivers();
             }
-            // The core tries again by itself.
-            QdiscNews::ObstacleGone | QdiscNews::Nothing => {}
+            QdiscNews::ObstacleGone => self.tell_about(index, InterfaceEvent::GatePossible),
+            QdiscNews::Nothing => {}
         }
     }
 
