@@ -22,6 +22,7 @@ mod limits;
 mod model;
 mod no_harm;
 mod other_sms;
+mod parity;
 mod partitions;
 mod ping;
 mod policy_create;

@@ -32,7 +32,7 @@ pub use host::{ChildBy, Host};
 pub use lab::{Lab, LabBuilder};
 pub use nix::sys::signal::Signal;
 pub use process::{Output, Process, proc_figure, wake_ups};
-pub use receiver::{Receiver, Tally};
+pub use receiver::{Arrival, Receiver, Tally};
 pub use record::{Gid, Record, broadcast_mgid, join_state, mask, mgid, mgid_in, port_gid};
 pub use sa::{Answer, Sa, status};
 pub use sender::{Flow, Sender};

@@ -39,17 +39,27 @@ pub struct Tally {
     pub duplicates: u64,
     /// To the first arrival, from its sender's first `sendto`.
     pub first_latency: Option<Duration>,
-    /// The longest that one took, from its own `sendto`.
-    pub worst_delay: Duration,
     /// The longest time between two arrivals.
     pub longest_gap: Duration,
     /// When the latest came. See [`crate::now`].
     pub last_arrival: Option<Duration>,
 }
 
+/// A datagram's first copy.
+#[derive(Clone, Copy, Debug)]
+pub struct Arrival {
+    /// Tells senders apart: see [`crate::Sent::started`].
+    pub sender_started: Duration,
+    /// Its number, from 0.
+    pub sequence: u64,
+    /// How long it took from its `sendto`.
+    pub delay: Duration,
+}
+
 #[derive(Debug, Default)]
 struct Counter {
     tally: Tally,
+    arrivals: Vec<Arrival>,
     /// For each sender, which sequence numbers have arrived, up to the highest.
     seen: HashMap<u64, Vec<bool>>,
 }
@@ -70,10 +80,9 @@ impl Counter {
         seen[sequence] = true;
         tally.received += 1;
         let delay = time.saturating_sub(Duration::from_nanos(stamp.sent_ns));
-        tally.worst_delay = tally.worst_delay.max(delay);
-        tally
-            .first_latency
-            .get_or_insert(time.saturating_sub(Duration::from_nanos(stamp.started_ns)));
+        let sender_started = Duration::from_nanos(stamp.started_ns);
+        self.arrivals.push(Arrival { sender_started, sequence: stamp.sequence, delay });
+        tally.first_latency.get_or_insert(time.saturating_sub(sender_started));
         if let Some(previous) = tally.last_arrival.replace(time) {
             tally.longest_gap = tally.longest_gap.max(time - previous);
         }
@@ -128,6 +137,11 @@ impl Receiver {
     /// What has arrived so far.
     pub fn tally(&self) -> Tally {
         count_arrivals(&self.socket, &self.counter).tally
+    }
+
+    /// Every datagram since it joined.
+    pub fn arrivals(&self) -> Vec<Arrival> {
+        count_arrivals(&self.socket, &self.counter).arrivals.clone()
     }
 
     /// Returns the tally and starts another. Duplicates of earlier datagrams are still noticed.
@@ -220,10 +234,11 @@ mod tests {
             reordered: 1,
             duplicates: 1,
             first_latency: Some(millis(3)),
-            worst_delay: millis(13),
             longest_gap: millis(10),
             last_arrival: Some(millis(15)),
         };
         assert_eq!(counter.tally, expected);
+        let delays: Vec<_> = counter.arrivals.iter().map(|arrival| arrival.delay).collect();
+        assert_eq!(delays, [1, 2, 3, 13].map(millis));
     }
 }

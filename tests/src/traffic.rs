@@ -44,6 +44,8 @@ pub struct Sent {
     pub sent: u64,
     /// Calls of `sendto` that failed. `IP_RECVERR` is on, so a drop by a queue counts.
     pub failed: u64,
+    /// When it began. See [`crate::now`].
+    pub started: Duration,
     /// From the first call to the end of the last.
     pub elapsed: Duration,
 }
@@ -60,10 +62,10 @@ impl Traffic {
             drop(alive);
         });
         let mut payload = vec![0; self.size.max(size_of::<Stamp>())];
-        let mut report = Sent::default();
         on_start();
 
         let started = now();
+        let mut report = Sent { started, ..Sent::default() };
         let mut due = started;
         for sequence in 0..self.count {
             let pause = if self.gap.is_zero() { Duration::ZERO } else { due.saturating_sub(now()) };
