@@ -25,7 +25,8 @@ pub(crate) fn partition(broadcast: Mgid, from: Option<GroupKey>) -> RangeInclusi
             Gid::from_octets([byte; 16]),
         )
     };
-    from.unwrap_or(key(0))..=key(0xff)
+    // The interface may have moved to another partition since `from` was taken.
+    from.filter(|from| from.0 == broadcast.pkey()).unwrap_or(key(0))..=key(0xff)
 }
 
 /// What can be woken. Interfaces come first, since the others go by how they stand.

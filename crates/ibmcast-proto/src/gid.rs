@@ -7,9 +7,31 @@ use crate::text::{InvalidValue, serde_as_text};
 /// A reserved byte and the multicast queue pair number, which precede the MGID in a link address.
 pub(crate) const MULTICAST_QPN: [u8; 4] = [0x00, 0xff, 0xff, 0xff];
 
+/// The order of `Ipv6Addr`, which compares segment by segment, in one comparison.
+macro_rules! ordered_by_bits {
+    ($name:ty) => {
+        impl Ord for $name {
+            #[inline]
+            fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+                self.0.to_bits().cmp(&other.0.to_bits())
+            }
+        }
+
+        impl PartialOrd for $name {
+            #[inline]
+            fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+                Some(self.cmp(other))
+            }
+        }
+    };
+}
+pub(crate) use ordered_by_bits;
+
 /// A port's global identifier: subnet prefix and GUID.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Gid(Ipv6Addr);
+
+ordered_by_bits!(Gid);
 
 impl Gid {
     /// The GID with these bytes, in network order.

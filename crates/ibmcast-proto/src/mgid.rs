@@ -6,6 +6,7 @@ use std::{
     str::FromStr,
 };
 
+use crate::gid::ordered_by_bits;
 use crate::{
     Gid, PKey,
     gid::MULTICAST_QPN,
@@ -21,8 +22,10 @@ const IPV4_GROUP_MASK: u32 = 0x0fff_ffff;
 const BROADCAST_GROUP: u128 = 0xffff_ffff;
 
 /// A multicast group's global identifier.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Mgid(Ipv6Addr);
+
+ordered_by_bits!(Mgid);
 
 impl Mgid {
     /// The scope of nearly every InfiniBand group.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ibmcast_core::Cause;
 use ibmcast_simulation::Step::*;
-use ibmcast_simulation::node::{ALIAS, IPV6, TWIN, address, mgid};
+use ibmcast_simulation::node::{ALIAS, INDEX, IPV6, TWIN, address, mgid};
 use ibmcast_simulation::{FULL, SENDONLY, Step, World};
 
 const JOIN_EXISTING: &str = "create_sendonly_mcast_groups = 0";
@@ -240,4 +240,18 @@ fn a_stop_ends_in_time_whatever_is_held() {
     let since = world.now();
     play(&mut world, [Terminate]);
     assert!(world.now() - since < Duration::from_secs(25));
+}
+
+#[test]
+fn a_join_moves_to_another_interface_when_its_own_goes_down() {
+    let mut world = node("");
+    let slow = SaDelay(Duration::from_millis(50));
+    play(&mut world, [On(TWIN), RemoteListen(1), slow, secs(10), On(INDEX), burst(1, 1)]);
+    play(
+        &mut world,
+        [On(TWIN), burst(1, 10), millis(10), On(INDEX), Bounce(Duration::from_secs(9)), secs(1)],
+    );
+    assert_eq!(world.ledger.delivered(), 10);
+    play(&mut world, [secs(5)]);
+    assert_eq!(times_reported(&world, &Cause::SaSilent), 0);
 }

@@ -146,7 +146,11 @@ impl Agent {
                 port.scheduler.revoke(Job::Ask(join));
             }
             if let Some(request) = request {
-                port.scheduler.offer(Lane::Link, Job::Ask(request));
+                match request {
+                    Request::Join { .. } => port.scheduler.offer(Lane::Link, Job::Ask(request)),
+                    // A check that asks the same must not be able to revoke it.
+                    _ => port.scheduler.ask(Lane::Link, request),
+                }
                 port.subnet.handle_interest(port.state.lid);
             }
             if let Some(output) = interface.gate.poll_output() {
@@ -182,7 +186,9 @@ impl Agent {
             }
             readiness::Output::Bind => self.shared.act(index, InterfaceAction::BindHolds),
             readiness::Output::Unbind => self.shared.act(index, InterfaceAction::UnbindHolds),
-            readiness::Output::Lost => self.tell_groups(index, |group, _| group.handle_void(index)),
+            readiness::Output::Lost => {
+                self.tell_groups(index, |group, cx| group.handle_void(index, cx))
+            }
             readiness::Output::Ready => {
                 self.wish_audit(index, self.ports[&interface.link.port].spread());
                 self.wake_groups_of(index);

@@ -41,7 +41,7 @@ impl Agent {
         let interface = &self.interfaces[&index];
         let gid = interface.link.port;
         let keys = self.groups.range(partition(interface.link.broadcast, None)).map(|(key, _)| key);
-        let own = keys.filter(|(_, mgid, port)| *port == gid && interface.carries(*mgid));
+        let own = keys.filter(|(_, _, port)| *port == gid);
         for mgid in own.map(|(_, mgid, _)| *mgid).collect::<Vec<_>>() {
             self.tell_group(index, mgid, &mut work);
         }
@@ -58,11 +58,11 @@ impl Agent {
         self.shared.report(&self.interfaces[&index].link.name, subject, cause);
     }
 
-    /// Has the interface's port audited in this window, if not sooner and if the interface can act on it.
+    /// Has the interface's port audited in this window, if not sooner and if the interface acts.
     pub(super) fn wish_audit(&mut self, index: IfIndex, window: Window) {
         let interface = &self.interfaces[&index];
         if let Some(port) =
-            self.ports.get_mut(&interface.link.port).filter(|_| interface.via().is_some())
+            self.ports.get_mut(&interface.link.port).filter(|_| interface.gate.acts())
         {
             port.audit.handle_wish(window, &mut self.shared.clock);
         }

@@ -6,6 +6,7 @@ use super::parts::{Context, Group, Interest};
 use crate::IfIndex;
 use crate::clock::{Clock, Window};
 use crate::settings::Pin;
+use crate::terms::Job;
 
 impl Group {
     /// The SA's table lists the port under this MLID, or not at all. True if a check starts.
@@ -58,8 +59,10 @@ impl Group {
     }
 
     /// Every hold through this interface is void.
-    pub(crate) fn handle_void(&mut self, index: IfIndex) {
+    pub(crate) fn handle_void(&mut self, index: IfIndex, cx: &mut Context<'_>) {
         if self.membership.via().is_none_or(|via| via == index) {
+            // The next hold may go through another interface, and is another job.
+            cx.port.scheduler.revoke(Job::Hold(self.mgid));
             self.membership.handle_void();
             self.check.handle_void();
         }
@@ -67,7 +70,7 @@ impl Group {
 
     /// Gives back everything that the interface counts against the node's budgets.
     pub(crate) fn handle_removal(&mut self, index: IfIndex, cx: &mut Context<'_>) {
-        self.handle_void(index);
+        self.handle_void(index, cx);
         while let Some(nth) = self.senders.iter().position(|sender| sender.index == index) {
             self.forget(nth, cx);
         }

@@ -20,7 +20,7 @@ pub(crate) use parts::{Context, Group};
 
 use crate::clock::earliest;
 use crate::limits::SWITCH_DELAY;
-use crate::terms::Outcome;
+use crate::terms::{Job, Outcome};
 use crate::{Cause, Destination, HoldError, IfIndex, InterfaceAction, InterfaceEvent, Subject};
 
 /// Far more than any event takes. A fault of ours must not make the daemon spin.
@@ -157,7 +157,10 @@ impl Group {
             match output {
                 Outcome(outcome) => self.tell_waiting_flows(&outcome, cx),
                 Hold(via, state) => cx.shared.act(via, InterfaceAction::Hold(mgid, state)),
-                Release(via) => cx.shared.act(via, InterfaceAction::Release(mgid)),
+                Release(via) => {
+                    cx.port.scheduler.revoke(Job::Hold(mgid));
+                    cx.shared.act(via, InterfaceAction::Release(mgid));
+                }
                 JumpedQueue => cx.port.scheduler.handle_unscheduled(),
                 Left => cx.port.audit.handle_release(mgid),
                 Creating { probe } => {

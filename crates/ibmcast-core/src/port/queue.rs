@@ -1,6 +1,6 @@
 //! Jobs that wait to go to the SA, served in turn so that nobody's backlog delays anyone else.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashSet, VecDeque};
 
 use crate::Uid;
 use crate::terms::Job;
@@ -69,6 +69,20 @@ impl FairQueue {
             self.turns.push_back(lane);
         }
         Some(job)
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.lanes.values().map(|jobs| jobs.waiting.len()).sum()
+    }
+
+    /// Keeps one entry in each lane of each job that is `wanted`.
+    pub(super) fn retain(&mut self, wanted: impl Fn(&Job) -> bool) {
+        self.lanes.retain(|_, jobs| {
+            let mut seen = HashSet::new();
+            jobs.waiting.retain(|job| wanted(job) && seen.insert(*job));
+            !jobs.waiting.is_empty()
+        });
+        self.turns.retain(|lane| self.lanes.contains_key(lane));
     }
 
     pub(super) fn has_any(&self, may_go: impl Fn(Turn) -> bool) -> bool {

@@ -149,6 +149,10 @@ impl Scheduler {
         if self.jobs.get(&job).is_some_and(|progress| progress.revocable) {
             self.finish(job);
         }
+        // Revoked jobs stay in the queue, and can come faster than it is served.
+        if self.queue.len() > 2 * self.jobs.len() + REQUESTS_IN_FLIGHT {
+            self.queue.retain(|job| self.jobs.contains_key(job));
+        }
     }
 
     /// Counts a request that could not wait for its turn.
@@ -178,7 +182,7 @@ impl Scheduler {
         self.contact = Contact::Expecting { until: now + SILENCE };
         // A sender's question that finds its group is followed by the join that the kernel would send.
         let lane = self.jobs.get(&Job::Ask(request)).map(|progress| progress.lane);
-        if matches!((lane, reply), (Some(Lane::User(_)), Reply::Group(_))) {
+        if let (Some(Lane::User(_)), Request::Group(_), Reply::Group(_)) = (lane, request, reply) {
             self.allowance.refund();
         }
         self.finish(Job::Ask(request))
@@ -246,9 +250,11 @@ impl Scheduler {
         }
         while let Some(late) = self.flights.iter().position(|flight| clock.is_past(flight.overdue))
         {
-            let Flight { job, optional, .. } = self.flights.remove(late);
+            let job = self.flights.remove(late).job;
             let Progress { lane, attempts, .. } = self.jobs[&job];
             self.totals.results.unanswered += u64::from(matches!(job, Job::Ask(_)));
+            // Another lane may have come to want it since it was sent.
+            let optional = may_be_ignored(job) || lane == Lane::Inquiry;
             if matches!(job, Job::Hold(_)) || (optional && attempts.has_spent(OPTIONAL_ATTEMPTS)) {
                 self.finish(job);
                 return Some(Output::GaveUp(job));

@@ -27,6 +27,8 @@ pub(crate) struct Subnet {
     survey: Survey,
     sendonly_supported: Option<bool>,
     table_size: Option<u16>,
+    /// The question about the table whose answer is awaited. `doctor` asks the same ones.
+    asking: Option<Request>,
     outbox: Outbox<Output>,
 }
 
@@ -55,25 +57,33 @@ impl Subnet {
             self.survey = Survey::Asking;
             self.outbox.push(Output::Ask(Request::Capabilities));
             if self.table_size.is_none() {
-                self.outbox.push(Output::Ask(Request::LinkFrom(lid)));
+                self.ask_about_table(Request::LinkFrom(lid));
             }
         }
     }
 
-    /// Takes in the answer to one of its questions; `None` if the SA ignored it.
+    fn ask_about_table(&mut self, request: Request) {
+        self.asking = Some(request);
+        self.outbox.push(Output::Ask(request));
+    }
+
+    /// Takes in the answer to a question of its kind; `None` if the SA ignored it.
     pub(crate) fn handle_reply(&mut self, request: Request, reply: Option<&Reply>) {
-        match (request, reply) {
-            // It was `doctor` that asked.
-            _ if self.survey == Survey::Due => {}
-            (_, Some(&Reply::Capabilities { send_only_full_member })) => {
-                self.handle_abilities(send_only_full_member);
+        if request == Request::Capabilities && self.is_being_surveyed() {
+            match reply {
+                Some(&Reply::Capabilities { send_only_full_member: it }) => {
+                    self.handle_abilities(it)
+                }
+                _ => self.finish_survey(),
             }
-            (Request::Capabilities, _) => self.finish_survey(),
-            (_, Some(&Reply::Link { to })) => self.outbox.push(Output::Ask(Request::Switch(to))),
-            (_, Some(&Reply::Switch { multicast_capacity })) if multicast_capacity > 0 => {
-                self.table_size = Some(multicast_capacity);
+        } else if self.asking.take_if(|asked| *asked == request).is_some() {
+            match reply {
+                Some(&Reply::Link { to }) => self.ask_about_table(Request::Switch(to)),
+                Some(&Reply::Switch { multicast_capacity: size @ 1.. }) => {
+                    self.table_size = Some(size)
+                }
+                _ => self.outbox.push(Output::Report(Cause::TableSizeUnknown)),
             }
-            _ => self.outbox.push(Output::Report(Cause::TableSizeUnknown)),
         }
     }
 

@@ -119,3 +119,22 @@ fn a_senders_joins_and_its_questions_that_find_their_group_are_not_rationed() {
         bench.0.handle_hold(group(number), Ok(mlid(1)), bench.1.now());
     }
 }
+
+#[test]
+fn revoked_jobs_do_not_pile_up() {
+    let mut bench = Bench::new();
+    for number in 0..10_000 {
+        bench.0.offer(Lane::User(Uid(1)), ask(number));
+        bench.0.revoke(ask(number));
+    }
+    assert!(bench.0.queue.len() <= REQUESTS_IN_FLIGHT);
+}
+
+#[test]
+fn an_inquiry_that_becomes_the_probe_of_a_silent_sa_is_not_given_up() {
+    let (mut bench, request) = (Bench::new(), Request::Group(group(1)));
+    bench.0.ask(Lane::Inquiry, request);
+    assert_eq!(bench.wait(2100).len(), OPTIONAL_ATTEMPTS as usize);
+    bench.0.ask(Lane::Link, request);
+    assert!(!bench.wait(60_000).contains(&GaveUp(ask(1))));
+}

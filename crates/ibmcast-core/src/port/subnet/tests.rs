@@ -35,4 +35,8 @@ fn no_answer_is_not_a_no() {
     subnet.handle_reply(Request::LinkFrom(Lid(3)), None);
     assert_eq!(drain(|| subnet.poll_output()), [Surveyed, Report(Cause::TableSizeUnknown)]);
     assert!(!subnet.lacks_sendonly() && !subnet.is_being_surveyed());
+
+    subnet.handle_reply(Request::Capabilities, None);
+    subnet.handle_reply(Request::LinkFrom(Lid(3)), None);
+    assert_eq!(subnet.poll_output(), None, "those were someone else's questions");
 }
