@@ -3,8 +3,9 @@
 use std::time::{Duration, Instant};
 
 use crate::limits::{REQUEST_BURST, REQUEST_INTERVAL};
+use crate::terms::Job;
 
-/// Leaves at shutdown go at this pace alone, with no burst, since whole clusters stop at once.
+/// There is no burst at shutdown, since whole clusters stop at once.
 const STOPPING_INTERVAL: Duration = Duration::from_millis(5);
 
 #[derive(Debug)]
@@ -28,13 +29,16 @@ impl Allowance {
     pub(super) fn next(&self) -> Instant {
         let debt = self.full_at.saturating_duration_since(self.last_spent);
         let wait = debt.saturating_sub(REQUEST_INTERVAL * (REQUEST_BURST - 1));
-        self.last_spent + if self.stopping { STOPPING_INTERVAL } else { wait }
+        self.last_spent + if self.stopping { wait.max(STOPPING_INTERVAL) } else { wait }
     }
 
-    pub(super) fn spend(&mut self, now: Instant) {
-        self.full_at =
-            (self.full_at.max(now) + REQUEST_INTERVAL).min(now + REQUEST_INTERVAL * REQUEST_BURST);
+    pub(super) fn spend(&mut self, job: Job, now: Instant) {
         self.last_spent = now;
+        // The last leaves are only paced: what is left when time runs out goes all at once.
+        if !(self.stopping && matches!(job, Job::Release(_))) {
+            let empty = now + REQUEST_INTERVAL * REQUEST_BURST;
+            self.full_at = (self.full_at.max(now) + REQUEST_INTERVAL).min(empty);
+        }
     }
 
     /// A request has turned out to stand in for one of the kernel's.

@@ -286,7 +286,7 @@ impl Scheduler {
         self.totals.requests += 1;
         let progress = self.jobs.get_mut(&job).expect("only known jobs are launched");
         if progress.lane.rations(job) {
-            self.allowance.spend(sent);
+            self.allowance.spend(job, sent);
         }
         let patience = match (job, &mut self.contact) {
             // The kernel does not say when a leave has been answered.
