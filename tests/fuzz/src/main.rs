@@ -1,4 +1,5 @@
 //! The fuzz targets. `scripts/fuzz` builds this with libFuzzer, and names one in `FUZZ_TARGET`.
+//! With none named, it lists them.
 #![cfg_attr(feature = "engine", no_main)]
 
 mod daemon;
@@ -37,7 +38,15 @@ fn chosen() -> &'static Target {
     })
 }
 
-fn write_seeds() {
+fn list_targets() {
+    TARGETS.iter().for_each(|target| println!("{}", target.name));
+}
+
+fn prepare() {
+    if env::var_os("FUZZ_TARGET").is_none() {
+        list_targets();
+        std::process::exit(0);
+    }
     let corpus = env::var_os("FUZZ_CORPUS").expect("FUZZ_CORPUS names a directory");
     for (number, seed) in (chosen().seeds)().iter().enumerate() {
         fs::write(Path::new(&corpus).join(format!("seed-{number}")), seed).expect("writing a seed");
@@ -48,14 +57,14 @@ fn texts(seeds: &[&str]) -> Vec<Vec<u8>> {
     seeds.iter().map(|seed| seed.as_bytes().to_vec()).collect()
 }
 
-libfuzzer_sys::fuzz_target!(init: write_seeds(), |bytes: &[u8]| {
+libfuzzer_sys::fuzz_target!(init: prepare(), |bytes: &[u8]| {
     (chosen().read)(bytes);
 });
 
 /// Without the engine, this lists the targets.
 #[cfg(not(feature = "engine"))]
 fn main() {
-    TARGETS.iter().for_each(|target| println!("{}", target.name));
+    list_targets();
 }
 
 /// A seed that its reader refuses at once would leave the fuzzer outside the door.
