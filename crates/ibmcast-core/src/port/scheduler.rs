@@ -162,7 +162,9 @@ impl Scheduler {
 
     /// True if the reply settles a job.
     pub(crate) fn handle_reply(&mut self, request: Request, reply: &Reply, now: Instant) -> bool {
-        self.no_sm = request.found_no_sa(reply);
+        // A dead SM's host gives that status to the questions that a live SA may lack, too.
+        let likewise = self.no_sm && *reply == Reply::Refused(SaStatus::UNSUPPORTED);
+        self.no_sm = likewise || request.found_no_sa(reply);
         if self.no_sm {
             return false;
         }
@@ -200,12 +202,14 @@ impl Scheduler {
                 self.totals.results.succeeded += 1;
                 flight.inspect(|flight| self.totals.join_latency.record(now - flight.sent));
             }
-            Err(HoldError::Refused) => self.totals.results.refused += 1,
+            // The kernel makes a refusal of what a dead SM's host answers.
+            Err(HoldError::Refused) if !self.no_sm => self.totals.results.refused += 1,
             Err(_) => self.totals.results.unanswered += 1,
         }
         // This puts off a silence and cannot end one: the kernel answers some holds itself.
         if let (Contact::Expecting { until }, Ok(_) | Err(HoldError::Refused)) =
             (&mut self.contact, outcome)
+            && !self.no_sm
         {
             *until = now + SILENCE;
         }
