@@ -165,10 +165,49 @@ fn a_section_or_a_pin_that_matches_no_interface_is_shown() {
         [shows("section-without-interface"), shows("pin-without-interface")],
         [[true; 3]; 2]
     );
+    assert!(agent.cli(&["wait", "--timeout", "0s"]).stderr.contains("ib1: has pins"));
 
     reload(&agent, "[interface.ibp1]\nmlid_reserve = \"40%\"");
     succeed(&agent, &["pin", "remove", "--tag", "7"]);
     succeed(&agent, &["pin", "add", "ibp1", GROUP, "--tag", "7"]);
     assert_eq!(shows("-without-interface"), [false; 3]);
     await_state(&lab, 1, mgid(GROUP), join_state::SENDONLY_FULL, secs(5));
+}
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn the_daemon_names_a_dead_sm_and_blames_neither_mlids_nor_partitions() {
+    let lab = Lab::builder().hosts(3).start();
+    let running = lab.host(1).agent("");
+    lab.sm.kill();
+    succeed(&running, &["pin", "add", "ib1", GROUP]);
+    let late = lab.host(2).agent_with(&pin("ib2", NTP, "sendonly")).spawn();
+    sleep(secs(30));
+
+    for agent in [&running, &late] {
+        let waited = agent.cli(&["wait", "--timeout", "0s"]);
+        assert!(
+            waited.code == Some(1) && waited.stderr.contains("no subnet manager runs"),
+            "{waited:?}"
+        );
+        let (status, metrics) = (succeed(agent, &["status"]), succeed(agent, &["metrics"]));
+        let for_a_user = agent.cli_as(uid::ALICE, &["doctor"]).stdout;
+        assert!(metrics.contains(r#"code="no-sm",severity="outage"} 1"#), "{metrics}");
+        assert!(
+            status.contains("no-sm:") && for_a_user.contains("[no-sm]"),
+            "{status}{for_a_user}"
+        );
+        // Only the first join looks refused, before a question has shown who answers.
+        let results = &agent.status()["ports"][0]["results"];
+        assert!(results["refused"].as_u64() <= Some(1) && results["unanswered"] != 0, "{results}");
+        let said = [status, waited.stderr, for_a_user, agent.log()].concat();
+        let wrong = ["lack of MLIDs", "partitions.conf", "answers again"];
+        assert!(!wrong.iter().any(|text| said.contains(text)), "{said}");
+    }
+
+    lab.sm.start();
+    for agent in [&running, &late] {
+        agent.wait_until_ready();
+        assert!(!succeed(agent, &["metrics"]).contains("no-sm"));
+    }
 }

@@ -1,5 +1,7 @@
 //! The whole daemon as `status` and `wait` see it.
 
+use std::collections::BTreeSet;
+
 use ibmcast_proto::Mgid;
 
 use super::Agent;
@@ -104,7 +106,8 @@ impl Agent {
     /// What is missing before every gate is attached and every pin held.
     pub fn waiting_for(&self) -> Vec<String> {
         let mut missing = Vec::new();
-        for name in self.settings.pinned_interfaces() {
+        let added = self.pins.iter().map(|pin| pin.interface.as_str());
+        for name in self.settings.pinned_interfaces().chain(added).collect::<BTreeSet<_>>() {
             if self.named(name).next().is_none()
                 && self.settings.for_interface(name, None).mode == Mode::Enforce
             {
