@@ -19,7 +19,7 @@ unexport MAKEFLAGS
 
 # Two at a time, so that no core idles while a step has work for only one.
 test: deps
-	$(MAKE) --no-print-directory --jobs=2 --output-sync=target \
+	$(MAKE) $(MFLAGS) --no-print-directory --jobs=2 --output-sync=target \
 		daemon lint unit alerts scenarios scenarios-tcx
 
 lint: deps
