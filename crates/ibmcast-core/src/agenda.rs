@@ -1,8 +1,10 @@
 //! Which parts are to be looked at: now, because their situation has changed, or at their deadline.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::hash::Hash;
 use std::time::Instant;
+
+use foldhash::HashMap;
 
 #[derive(Debug)]
 pub(crate) struct Agenda<Part> {
@@ -13,7 +15,7 @@ pub(crate) struct Agenda<Part> {
 
 impl<Part: Copy + Ord + Hash> Agenda<Part> {
     pub(crate) fn new() -> Self {
-        Self { woken: BTreeSet::new(), deadlines: HashMap::new(), in_order: BTreeSet::new() }
+        Self { woken: BTreeSet::new(), deadlines: HashMap::default(), in_order: BTreeSet::new() }
     }
 
     pub(crate) fn wake(&mut self, part: Part) {

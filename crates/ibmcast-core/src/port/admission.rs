@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
+use foldhash::HashMap;
 use ibmcast_proto::Mgid;
 
 use crate::clock::Clock;
@@ -65,7 +66,7 @@ pub(crate) enum Output {
 
 #[derive(Debug, Default)]
 pub(crate) struct Admission {
-    created: BTreeMap<Mgid, Created>,
+    created: HashMap<Mgid, Created>,
     shares: BTreeMap<IfIndex, Shares>,
     /// The MLID indexes of created groups. None below the highest is thought to be free.
     readings: BTreeSet<(u16, Mgid)>,

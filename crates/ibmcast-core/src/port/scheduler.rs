@@ -1,8 +1,8 @@
 //! Everything that a port sends to the SA passes here: bounded, in turn, and retried with backoff.
 
-use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use foldhash::HashMap;
 use ibmcast_proto::{Mgid, Mlid, Reply, Request, SaStatus};
 
 use super::allowance::Allowance;
@@ -89,7 +89,7 @@ pub(crate) struct Scheduler {
 impl Scheduler {
     pub(super) fn new(now: Instant) -> Self {
         Self {
-            jobs: HashMap::new(),
+            jobs: HashMap::default(),
             queue: FairQueue::default(),
             flights: Vec::new(),
             allowance: Allowance::new(now),
