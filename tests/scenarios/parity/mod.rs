@@ -3,12 +3,13 @@
 
 mod mix;
 mod mixes;
+mod workloads;
 
 use std::time::Duration;
 
 use ibmcast_lab::*;
 
-/// The default of `max_packet_delay`.
+/// How much later than the kernel's latest a datagram may be.
 const MAX_PACKET_DELAY: Duration = secs(1);
 
 /// Whether host 1, which sends, has a daemon.

@@ -1,0 +1,141 @@
+//! Ordinary senders, all of whose groups have receivers.
+
+use std::fs;
+use std::time::Duration;
+
+use ibmcast_lab::*;
+
+use super::{Side, fabric, settled, shortfall};
+use crate::support::*;
+
+const FIRST: &str = "239.10.0.0";
+const OTHERS: &str = "239.20.0.0";
+
+#[track_caller]
+fn assert_parity(mlids: usize, workload: impl Fn(&Lab, Side) -> Vec<Arrival>) {
+    let alone = workload(&fabric(mlids), Side::KernelAlone);
+    assert!(!alone.is_empty(), "the workload delivers nothing on the kernel alone");
+    // The lab prints its logs only if it is still there.
+    let lab = fabric(mlids);
+    assert_eq!(shortfall(&alone, &workload(&lab, Side::WithDaemon)), None);
+}
+
+/// Does something that brings `count` new groups to the SA, and waits for them.
+fn with_new_groups<T>(lab: &Lab, count: u32, action: impl FnOnce() -> T) -> T {
+    let wanted = lab.sa.mlids().len() + count as usize;
+    let result = action();
+    eventually(secs(120), "the groups exist", || {
+        sleep(secs(1));
+        lab.sa.mlids().len() >= wanted
+    });
+    // The wire log would overflow.
+    lab.wire();
+    result
+}
+
+fn listen(lab: &Lab, host: usize, first: &str, count: u32) -> Receiver {
+    with_new_groups(lab, count, || lab.host(host).listen_to_many(first, count))
+}
+
+/// Sends to each of the groups from `FIRST` once in a period.
+fn publisher(lab: &Lab, groups: u32, period: Duration) -> Sender {
+    lab.host(1).send(FIRST).uid(uid::ALICE).groups(groups).gap(period / groups)
+}
+
+fn new_ipv6_neighbours(lab: &Lab, side: Side, count: u32) -> Vec<Arrival> {
+    for threshold in 1..=3 {
+        let path = format!("/proc/sys/net/ipv6/neigh/default/gc_thresh{threshold}");
+        fs::write(path, "32768").unwrap();
+    }
+    let add = |last| format!("address add fd00::1:{last:x}/64 dev ib2 nodad");
+    with_new_groups(lab, count, || lab.host(2).ip_batch((1..=count).map(add)));
+    let receiver = lab.host(2).listen_to_many("fd00::1:1", 0);
+    let _daemon = side.daemon(lab);
+
+    lab.host(1).send("fd00::1:1").gap(millis(2)).spray(count);
+
+    settled(&receiver)
+}
+
+fn cold_publisher(lab: &Lab, side: Side, groups: u32, rounds: u32) -> Vec<Arrival> {
+    let receiver = listen(lab, 2, FIRST, groups);
+    let _daemon = side.daemon(lab);
+
+    publisher(lab, groups, secs(1)).burst((groups * rounds).into());
+
+    settled(&receiver)
+}
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn a_flat_out_snapshot_of_100_groups_that_the_daemon_trails() {
+    assert_parity(1024, |lab, side| {
+        let receiver = listen(lab, 2, FIRST, 100);
+        let daemon = side.daemon(lab);
+        daemon.iter().for_each(|daemon| daemon.renice(5));
+
+        publisher(lab, 100, Duration::ZERO).burst(20_000);
+
+        settled(&receiver)
+    });
+}
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn a_blocking_sender_of_full_datagrams_and_a_slow_sa() {
+    assert_parity(1024, |lab, side| {
+        let (_daemon, receiver) = (side.daemon(lab), lab.host(2).listen(GROUP));
+        lab.fabric.delay_sa(millis(500));
+
+        lab.host(1).send(GROUP).uid(uid::ALICE).size(1990).burst(15_000);
+
+        settled(&receiver)
+    });
+}
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn a_node_that_receives_1000_groups_and_then_sends() {
+    assert_parity(8192, |lab, side| {
+        let (_daemon, receiver) = (side.daemon(lab), listen(lab, 2, FIRST, 100));
+        let _own = listen(lab, 1, OTHERS, 1000);
+        sleep(secs(10));
+
+        publisher(lab, 100, millis(200)).burst(1000);
+
+        settled(&receiver)
+    });
+}
+
+mod soak {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs the lab: make soak"]
+    fn one_datagram_to_each_of_900_new_ipv6_neighbours() {
+        assert_parity(1024, |lab, side| new_ipv6_neighbours(lab, side, 900));
+    }
+
+    #[test]
+    #[ignore = "needs the lab: make soak"]
+    fn a_cold_publisher_of_1000_groups() {
+        assert_parity(1024, |lab, side| cold_publisher(lab, side, 1000, 3));
+    }
+
+    #[test]
+    #[ignore = "needs the lab: make soak"]
+    fn a_start_under_1000_slow_flows() {
+        assert_parity(1024, |lab, side| {
+            lab.host(1).prepare_for_gate();
+            let receiver = listen(lab, 2, FIRST, 1000);
+            let flows = publisher(lab, 1000, secs(2)).start_burst(4000);
+            sleep(secs(3));
+
+            let _daemon = side.daemon(lab);
+
+            flows.wait();
+            // The kernel loses some first datagrams, before there is any daemon.
+            settled(&receiver).into_iter().filter(|arrival| arrival.sequence >= 1000).collect()
+        });
+    }
+}
