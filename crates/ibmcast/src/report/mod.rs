@@ -19,6 +19,7 @@ pub(crate) use log::{LogOptions, start_logging};
 pub(crate) use sender::Attribution;
 use sender::Finder;
 
+const LOW_PRIORITY: i32 = 10;
 /// How long the end waits for the log, whose reader may be stuck.
 const LAST_LINES: Duration = Duration::from_secs(2);
 const BACKLOG: usize = 4096;
@@ -95,6 +96,9 @@ fn work(
     watchers: &broadcast::Sender<Box<Change>>,
     overflowed: &AtomicU64,
 ) {
+    // Looking up a sender must not delay its first packet on a processor that both share. Linux sets
+    // this for the one thread. The unit forbids it, and raises the packet thread instead.
+    let _ = rustix::process::setpriority_process(None, LOW_PRIORITY);
     let (mut log, mut finder) = (PacedLog::default(), Finder::default());
     loop {
         log.note_lost(overflowed.swap(0, Ordering::Relaxed));
