@@ -78,8 +78,17 @@ impl World {
         }
         let epoch = |world: &World| world.daemon.as_ref().map(|daemon| daemon.epoch);
         let asker = epoch(self);
+        let was_missing = matches!(request, Request::Group(mgid) if self.sm.mlid(mgid).is_none());
         self.exchange(
-            move |world| world.serve(request),
+            move |world| {
+                let reply = world.serve(request);
+                // Rule 4 took it for a question that finds nothing, but the group has come meanwhile.
+                if was_missing && matches!(reply, Reply::Group(_)) {
+                    world.ledger.paid_until =
+                        world.ledger.paid_until.saturating_sub(Duration::from_millis(20));
+                }
+                reply
+            },
             move |world, reply| {
                 if epoch(world) == asker {
                     world.post(Input::Event(Event::Reply(port(), request, reply)));

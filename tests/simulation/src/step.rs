@@ -196,6 +196,11 @@ impl World {
             }
             Step::Remove { all } => {
                 for index in self.indexes().into_iter().filter(|other| all || *other == index) {
+                    // A script reuses indexes, as no kernel does, so a starved daemon might find
+                    // the same links as before and never learn that its holds have gone.
+                    if self.daemon.as_ref().is_some_and(|it| it.holds.contains_key(&index)) {
+                        self.post_about(index, InterfaceEvent::HoldsVoided);
+                    }
                     self.set_up(index, false);
                     self.unbind(index);
                     self.netdevs.remove(&index);
