@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 /// SA requests that one port may send at once after a quiet time.
-pub const REQUEST_BURST: u32 = 1000;
+///
+/// The promise is 1000. What is refunded for questions that are out may have been earned back meanwhile.
+pub const REQUEST_BURST: u32 = 1000 - REQUESTS_IN_FLIGHT as u32;
 /// The time between SA requests once the burst is spent: 50 a second.
 pub const REQUEST_INTERVAL: Duration = Duration::from_millis(20);
 /// SA requests that one port may have unanswered.

@@ -7,6 +7,7 @@ use ibmcast_proto::{Mgid, Mlid, Reply, Request, SaStatus};
 
 use crate::daemon::Input;
 use crate::node::port;
+use crate::rules::REQUEST_COST;
 use crate::world::{LOCAL, World};
 
 /// One way, on a fabric with no added delay.
@@ -78,17 +79,8 @@ impl World {
         }
         let epoch = |world: &World| world.daemon.as_ref().map(|daemon| daemon.epoch);
         let asker = epoch(self);
-        let was_missing = matches!(request, Request::Group(mgid) if self.sm.mlid(mgid).is_none());
         self.exchange(
-            move |world| {
-                let reply = world.serve(request);
-                // Rule 4 took it for a question that finds nothing, but the group has come meanwhile.
-                if was_missing && matches!(reply, Reply::Group(_)) {
-                    world.ledger.paid_until =
-                        world.ledger.paid_until.saturating_sub(Duration::from_millis(20));
-                }
-                reply
-            },
+            move |world| world.serve(request),
             move |world, reply| {
                 if epoch(world) == asker {
                     world.post(Input::Event(Event::Reply(port(), request, reply)));
@@ -101,6 +93,11 @@ impl World {
         if let Request::Join { mgid, .. } = request {
             self.before_join(mgid);
         }
-        self.sm.answer(LOCAL, request)
+        let reply = self.sm.answer(LOCAL, request);
+        // A question that finds its group stands in for one of the kernel's own requests.
+        if let (Request::Group(_), Reply::Group(_)) = (request, &reply) {
+            self.ledger.paid_until = self.ledger.paid_until.saturating_sub(REQUEST_COST);
+        }
+        reply
     }
 }

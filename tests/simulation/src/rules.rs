@@ -14,6 +14,8 @@ use crate::node::{destination, mgid_on};
 use crate::sender::{SPRAYER, Sender};
 use crate::world::World;
 
+/// What one question takes of the rate limit.
+pub(crate) const REQUEST_COST: Duration = Duration::from_millis(20);
 /// A flow with no longer pause than this is running.
 const RUNNING: Duration = Duration::from_secs(20);
 /// A packet that may create its group keeps that right for as long as a hold may outlast it.
@@ -191,21 +193,11 @@ impl World {
             _ => return,
         }
         self.ledger.requests += 1;
-        self.ledger.questions += usize::from(matches!(action, Action::Ask(..)));
-        // What stands in for one of the kernel's own requests is not rationed.
-        let rationed = match action {
-            Action::Ask(_, Request::Group(mgid)) => self.sm.mlid(*mgid).is_none(),
-            action => matches!(action, Action::Ask(..)),
-        };
-        if rationed {
-            self.ledger.paid_until =
-                self.ledger.paid_until.max(self.now) + Duration::from_millis(20);
+        if matches!(action, Action::Ask(..)) {
+            self.ledger.questions += 1;
+            self.ledger.paid_until = self.ledger.paid_until.max(self.now) + REQUEST_COST;
             let ahead = self.ledger.paid_until - self.now;
-            // What is refunded for the 32 questions that are out may have been earned back meanwhile.
-            assert!(
-                ahead <= Duration::from_millis(20) * (1000 + 32),
-                "rule 4: more than 1000 and then 50 a second"
-            );
+            assert!(ahead <= REQUEST_COST * 1000, "rule 4: more than 1000 and then 50 a second");
         }
     }
 }
