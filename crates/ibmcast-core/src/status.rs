@@ -258,12 +258,14 @@ pub struct Sender {
     pub pid: Option<u32>,
     /// That process's name.
     pub process: Option<String>,
+    /// The time since its last packet.
+    pub idle_seconds: Option<u64>,
 }
 
 impl From<Uid> for Sender {
     fn from(uid: Uid) -> Self {
         let uid = (uid != Uid::KERNEL && uid != Uid::SOLICITATIONS).then_some(uid);
-        Self { uid, user: None, cgroup: None, pid: None, process: None }
+        Self { uid, user: None, cgroup: None, pid: None, process: None, idle_seconds: None }
     }
 }
 

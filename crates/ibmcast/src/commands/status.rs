@@ -17,8 +17,8 @@ use crate::control::Client;
 use crate::exit::Exit;
 use crate::output::{cell, describe_sender, table, write_json};
 
-const COLUMNS: [&str; 9] =
-    ["GROUP", "MGID", "MLID", "ROLE", "STATE", "WHY", "KEPT", "DROPPED", "SENDER"];
+const COLUMNS: [&str; 10] =
+    ["GROUP", "MGID", "MLID", "ROLE", "STATE", "WHY", "KEPT", "DROPPED", "IDLE", "SENDER"];
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Arguments {
@@ -174,6 +174,9 @@ fn row(group: &GroupStatus) -> Vec<String> {
         cell(group.why.as_ref().map(|why| &why.code)),
         group.packets.kept.to_string(),
         (group.packets.refused + group.packets.overflowed + group.packets.failed).to_string(),
+        cell(
+            group.sender.as_ref().and_then(|sender| sender.idle_seconds).map(|it| format!("{it}s")),
+        ),
         cell(group.sender.as_ref().map(describe_sender)),
     ]
 }

@@ -92,6 +92,7 @@ fn search(clues: Clues) -> Sender {
         cgroup: process.as_ref().and_then(cgroup_of).or_else(|| cgroup_by_id(clues.cgroup)),
         pid: process.as_ref().map(|process| process.pid.cast_unsigned()),
         process: process.and_then(|process| process.stat().ok()).map(|stat| stat.comm),
+        idle_seconds: None,
     }
 }
 
@@ -116,7 +117,7 @@ fn owner_of_socket(clues: Clues) -> Option<Process> {
 }
 
 /// With cgroup v1 a process is in several; the deepest one is the job's.
-fn cgroup_of(process: &Process) -> Option<String> {
+pub(super) fn cgroup_of(process: &Process) -> Option<String> {
     let paths = process.cgroups().ok()?.into_iter().map(|cgroup| cgroup.pathname);
     paths.max_by_key(String::len).filter(|path| path != "/")
 }
