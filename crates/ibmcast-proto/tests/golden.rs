@@ -194,6 +194,23 @@ fn the_table_size_is_two_questions_away() {
 }
 
 #[test]
+fn the_sms_activity_count_is_asked_for_by_its_lid() {
+    let request = Request::SmActivity(Lid(1));
+    assert_encodes(
+        request,
+        "01030201 00000000 00000000 00000001 00180000 00000000 00000000 00000000
+         00000000 00000000 00000000 00000000 00000000 00000001 00010000",
+    );
+    let mad = reply(
+        request,
+        0x81,
+        &bytes("00010000 02000000 00000200 00000000 00000000 0001056a 03000000"),
+    );
+    assert_eq!(request.decode_reply(&mad), Ok(Reply::SmActivity { count: 0x1056a }));
+    assert_eq!(Request::SmActivity(Lid(2)).decode_reply(&mad), Err(MalformedReply::Subject));
+}
+
+#[test]
 fn a_mad_that_answers_something_else_is_rejected() {
     let request = Request::Group(broadcast());
     for (at, byte, error) in [

@@ -90,7 +90,7 @@ proptest! {
         for request in [
             join(record), Request::Group(mgid), Request::Membership(mgid), Request::Memberships,
             Request::Leave { mgid, state: JoinState::Full }, Request::Capabilities,
-            Request::LinkFrom(lid), Request::Switch(lid),
+            Request::LinkFrom(lid), Request::Switch(lid), Request::SmActivity(lid),
         ] {
             let mut mad = echo(request, 1);
             for &(at, byte) in &damage {

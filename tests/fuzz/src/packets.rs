@@ -5,7 +5,7 @@ use std::net::Ipv6Addr;
 use ibmcast_net::{Note, groups_left};
 use ibmcast_proto::{GroupAttributes, JoinState, Lid, Mgid, PKey, Reply, Request, transaction_of};
 
-fn requests() -> [Request; 9] {
+fn requests() -> [Request; 10] {
     let (pkey, state) = (PKey(0xffff), JoinState::Full);
     let (mgid, attributes) = (Mgid::broadcast_of(pkey), GroupAttributes::IPOIB_DEFAULT);
     [
@@ -18,6 +18,7 @@ fn requests() -> [Request; 9] {
         Request::Capabilities,
         Request::LinkFrom(Lid(2)),
         Request::Switch(Lid(1)),
+        Request::SmActivity(Lid(1)),
     ]
 }
 

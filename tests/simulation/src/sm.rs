@@ -135,6 +135,7 @@ impl Sm {
             }
             Request::LinkFrom(_) => Reply::Link { to: Lid(2) },
             Request::Switch(_) => Reply::Switch { multicast_capacity: self.capacity },
+            Request::SmActivity(_) => Reply::Refused(SaStatus::UNSUPPORTED),
         }
     }
 }

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use zerocopy::FromBytes;
 
 use super::wire::{
-    self, ClassPortInfo, LinkRecord, MadHeader, MemberRecord, SaHeader, SwitchInfoRecord,
-    attribute, method,
+    self, ClassPortInfo, LinkRecord, MadHeader, MemberRecord, SaHeader, SmInfoRecord,
+    SwitchInfoRecord, attribute, method,
 };
 use crate::{GroupAttributes, Lid, Mgid, Mlid, PKey, Request, SaStatus};
 
@@ -45,6 +45,12 @@ pub enum Reply {
     Switch {
         /// The number of MLIDs that the switch can forward.
         multicast_capacity: u16,
+    },
+    /// Answers `SmActivity`.
+    SmActivity {
+        /// ActCount, which wraps. OpenSM counts each subnet management packet that it sends; other
+        /// SMs may count something else, or nothing.
+        count: u32,
     },
     /// Answers anything. A missing group or membership is [`SaStatus::NO_RECORDS`].
     Refused(SaStatus),
@@ -113,6 +119,11 @@ impl Request {
                 let (switch, _) = split::<SwitchInfoRecord>(payload)?;
                 check_subject(switch.lid.get(), lid.0)?;
                 Reply::Switch { multicast_capacity: switch.multicast_capacity.get() }
+            }
+            Self::SmActivity(lid) => {
+                let (sm, _) = split::<SmInfoRecord>(payload)?;
+                check_subject(sm.lid.get(), lid.0)?;
+                Reply::SmActivity { count: sm.activity_count.get() }
             }
         })
     }

@@ -43,6 +43,8 @@ pub enum Request {
     LinkFrom(Lid),
     /// How many groups can this switch forward?
     Switch(Lid),
+    /// How many subnet management packets has the SM at this LID sent?
+    SmActivity(Lid),
 }
 
 impl Request {
@@ -83,7 +85,8 @@ impl Request {
             | Self::Membership(_)
             | Self::Capabilities
             | Self::LinkFrom(_)
-            | Self::Switch(_) => method::GET,
+            | Self::Switch(_)
+            | Self::SmActivity(_) => method::GET,
         }
     }
 
@@ -92,6 +95,7 @@ impl Request {
             Self::Capabilities => attribute::CLASS_PORT_INFO,
             Self::LinkFrom(_) => attribute::LINK_RECORD,
             Self::Switch(_) => attribute::SWITCH_INFO_RECORD,
+            Self::SmActivity(_) => attribute::SM_INFO_RECORD,
             Self::Group(_)
             | Self::Membership(_)
             | Self::Memberships
@@ -106,7 +110,7 @@ impl Request {
         let mut record = MemberRecord::default();
         let mask = match *self {
             Self::Capabilities | Self::Groups => return (0, Vec::new()),
-            Self::LinkFrom(lid) | Self::Switch(lid) => {
+            Self::LinkFrom(lid) | Self::Switch(lid) | Self::SmActivity(lid) => {
                 return (component::LID, lid.0.to_be_bytes().into());
             }
             Self::Group(mgid) => {

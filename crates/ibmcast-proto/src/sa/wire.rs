@@ -25,13 +25,14 @@ pub(super) mod method {
 pub(super) mod attribute {
     pub(crate) const CLASS_PORT_INFO: u16 = 0x01;
     pub(crate) const SWITCH_INFO_RECORD: u16 = 0x14;
+    pub(crate) const SM_INFO_RECORD: u16 = 0x18;
     pub(crate) const LINK_RECORD: u16 = 0x20;
     pub(crate) const MEMBER_RECORD: u16 = 0x38;
 }
 
 /// Component mask bits, which say what fields of a request count.
 pub(super) mod component {
-    /// The LID that starts a LinkRecord or a SwitchInfoRecord.
+    /// The LID that starts a LinkRecord, a SwitchInfoRecord or an SMInfoRecord.
     pub(crate) const LID: u64 = 1 << 0;
 
     pub(crate) const MGID: u64 = 1 << 0;
@@ -147,6 +148,17 @@ pub(super) struct LinkRecord {
     from_port: u8,
     to_port: u8,
     pub(super) to_lid: U16,
+}
+
+/// The start of SMInfoRecord.
+#[derive(FromBytes)]
+#[repr(C)]
+pub(super) struct SmInfoRecord {
+    pub(super) lid: U16,
+    reserved: U16,
+    guid: U64,
+    sm_key: U64,
+    pub(super) activity_count: U32,
 }
 
 /// The start of SwitchInfoRecord.
