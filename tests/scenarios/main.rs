@@ -33,3 +33,4 @@ mod sa_faults;
 mod sm_restarts;
 mod soak;
 mod support;
+mod tree;

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use crate::process::{Output, run};
 use crate::wire::{self, Event, Wire};
-use crate::{eventually, secs, sleep, umad};
+use crate::{Hop, Tree, eventually, secs, sleep, umad};
 
 pub(crate) const MODULE: &str = "/lab/simib.ko";
 const PARAMETERS: &str = "/sys/module/simib/parameters";
@@ -30,12 +30,24 @@ pub enum Garble {
     OtherLid = 4,
 }
 
-/// The adapters, their cables and the switch.
+/// What becomes of a question for the SM's activity count.
+#[derive(Clone, Copy, Debug)]
+pub enum Activity {
+    /// OpenSM answers it.
+    Shown = 0,
+    /// It is lost.
+    Ignored = 1,
+    /// The count in the answer is always 0.
+    Frozen = 2,
+}
+
+/// The adapters, their cables and the switches.
 #[derive(Debug)]
 pub struct Fabric {
     adapters: usize,
     dual_port: bool,
     mlids: usize,
+    tree: Option<Tree>,
     events: Mutex<Vec<Event>>,
 }
 
@@ -43,8 +55,8 @@ impl Fabric {
     /// The usual size of the switch's multicast forwarding table.
     pub const MLIDS: usize = 1024;
 
-    pub(crate) fn new(adapters: usize, dual_port: bool, mlids: usize) -> Self {
-        Self { adapters, dual_port, mlids, events: Mutex::default() }
+    pub(crate) fn new(adapters: usize, dual_port: bool, mlids: usize, tree: Option<Tree>) -> Self {
+        Self { adapters, dual_port, mlids, tree, events: Mutex::default() }
     }
 
     pub(crate) fn ports(&self) -> usize {
@@ -56,11 +68,14 @@ impl Fabric {
     }
 
     pub(crate) fn load(&self) {
-        run(Command::new("insmod").arg(MODULE).args([
-            format!("adapters={}", self.adapters),
-            format!("dual_port={}", u8::from(self.dual_port)),
-            format!("mlids={}", self.mlids),
-        ]));
+        run(Command::new("insmod")
+            .arg(MODULE)
+            .args([
+                format!("adapters={}", self.adapters),
+                format!("dual_port={}", u8::from(self.dual_port)),
+                format!("mlids={}", self.mlids),
+            ])
+            .args(self.tree.iter().flat_map(|tree| tree.module_options())));
     }
 
     pub(crate) fn unload(&self) -> Output {
@@ -123,6 +138,27 @@ impl Fabric {
     /// Plays an SM that never answers a GetTable.
     pub fn ignore_table_queries(&self, ignore: bool) {
         set("sa_no_tables", u8::from(ignore));
+    }
+
+    /// Plays an SA that does not show how busy its SM is.
+    pub fn show_sm_activity(&self, activity: Activity) {
+        set("sa_activity", activity as u8);
+    }
+
+    /// Takes one port out of one switch's entry for the MLID, and keeps it out.
+    pub fn corrupt_forwarding(&self, mlid: u16, hop: Hop) {
+        let (switch, port) = hop.switch_and_port(self.tree);
+        set("mft_stuck", format!("{switch} {mlid} {port}"));
+    }
+
+    /// Ends [`Self::corrupt_forwarding`]. The entry stays wrong until the SM writes it again.
+    pub fn stop_corrupting_forwarding(&self) {
+        set("mft_stuck", "none");
+    }
+
+    /// How many subnet management requests (SMPs) have been sent, by the SM or anybody else.
+    pub fn smps(&self) -> u32 {
+        get("smps_sent")[0]
     }
 
     /// Spoils the answers to Gets from user space, other than for paths.

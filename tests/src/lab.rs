@@ -9,7 +9,7 @@ use std::thread;
 
 use crate::kernel_log::{self, KernelLog};
 use crate::process::{run, shell};
-use crate::{Fabric, Host, Output, SCRATCH, Sa, Sm, Wire, agent, fabric, secs, sleep};
+use crate::{Fabric, Host, Output, SCRATCH, Sa, Sm, Tree, Wire, agent, fabric, secs, sleep};
 
 /// The guest has room for one fabric.
 static IN_USE: Mutex<()> = Mutex::new(());
@@ -34,6 +34,7 @@ pub struct LabBuilder {
     spare_adapters: usize,
     dual_port: bool,
     mlids: usize,
+    tree: Option<Tree>,
     partitions: String,
     sm_options: String,
     links_up: bool,
@@ -41,7 +42,7 @@ pub struct LabBuilder {
 }
 
 impl LabBuilder {
-    /// Sets the number of hosts; 4 by default. The switch has 15 ports.
+    /// Sets the number of hosts; 4 by default. The fabric has room for 15 ports.
     pub fn hosts(mut self, count: usize) -> Self {
         self.hosts = count;
         self
@@ -64,6 +65,12 @@ impl LabBuilder {
     pub fn mlids(mut self, count: usize) -> Self {
         self.mlids = count;
         self
+    }
+
+    /// Puts a tree of switches in place of the one, and gives them tables of [`Tree::MLIDS`].
+    pub fn tree(mut self, tree: Tree) -> Self {
+        self.tree = Some(tree);
+        self.mlids(Tree::MLIDS)
     }
 
     /// Sets the text of `partitions.conf`.
@@ -108,11 +115,12 @@ impl LabBuilder {
             Path::new(fabric::MODULE).exists(),
             "this runs only in the lab's guest: make scenarios"
         );
-        let fabric = Fabric::new(self.hosts + self.spare_adapters, self.dual_port, self.mlids);
+        let fabric =
+            Fabric::new(self.hosts + self.spare_adapters, self.dual_port, self.mlids, self.tree);
         let mut lab = Lab {
             _alone: IN_USE.lock().unwrap_or_else(PoisonError::into_inner),
             kernel_log: KernelLog::from_now_on(),
-            sm: Sm::default(),
+            sm: Sm::new(self.tree.is_some_and(|tree| tree != Tree::Bare)),
             sa: Sa::new(fabric.ports()),
             fabric,
             hosts: Vec::new(),
@@ -129,7 +137,8 @@ impl LabBuilder {
             "tun",
         ]));
         lab.sm.write_options(&self.sm_options);
-        lab.sm.write_partitions(&self.partitions);
+        let other_groups = self.tree.map(Tree::other_groups).unwrap_or_default();
+        lab.sm.write_partitions(&(self.partitions + &other_groups));
         lab.hosts = Host::create_all(self.hosts);
 
         if self.stage != Stage::NoAdapters {
@@ -156,7 +165,7 @@ pub struct Lab {
     pub sm: Sm,
     /// The SA's records.
     pub sa: Sa,
-    /// The cables, the switch and their faults.
+    /// The cables, the switches and their faults.
     pub fabric: Fabric,
     hosts: Vec<Host>,
     links_up: bool,
@@ -177,6 +186,7 @@ impl Lab {
             spare_adapters: 0,
             dual_port: false,
             mlids: Fabric::MLIDS,
+            tree: None,
             partitions: "Default=0x7fff, ipoib : ALL=full ;".to_owned(),
             sm_options: String::new(),
             links_up: true,

@@ -21,13 +21,14 @@ mod sa;
 mod sender;
 mod sm;
 mod traffic;
+mod tree;
 mod umad;
 mod wire;
 
 pub use agent::{Agent, AgentBuilder};
 pub use bpf::{bpf_map_entries, fill_tcx_egress};
 pub use clock::{eventually, millis, now, secs, sleep};
-pub use fabric::{Fabric, Garble};
+pub use fabric::{Activity, Fabric, Garble};
 pub use host::{ChildBy, Host};
 pub use lab::{Lab, LabBuilder};
 pub use nix::sys::signal::Signal;
@@ -38,7 +39,8 @@ pub use sa::{Answer, Sa, status};
 pub use sender::{Flow, Sender};
 pub use sm::Sm;
 pub use traffic::{Sent, Traffic};
-pub use wire::{Event, Forwarding, MEMBER_RECORD, Method, Packet, SaMessage, Wire};
+pub use tree::{Hop, Tree};
+pub use wire::{Event, Forwarding, MEMBER_RECORD, Method, Packet, SM_INFO_RECORD, SaMessage, Wire};
 
 /// Users in the guest's `/etc/passwd`.
 pub mod uid {

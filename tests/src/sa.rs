@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::record::RawRecord;
 use crate::umad::{self, Request};
-use crate::{Gid, Method, Record, mask};
+use crate::{Gid, MEMBER_RECORD, Method, Record, SM_INFO_RECORD, mask};
 
 /// The SA's status codes.
 pub mod status {
@@ -109,13 +109,38 @@ impl Sa {
         mask: u64,
         record: Record,
     ) -> Option<Answer> {
-        let request = Request { method, mask, sm_key: 0, observer: false, record: record.into() };
+        let request = Request {
+            method,
+            attribute: MEMBER_RECORD,
+            mask,
+            sm_key: 0,
+            observer: false,
+            record: record.into(),
+        };
         let reply = umad::exchange(adapter, &request).expect("using the umad device")?;
         Some(Answer {
             status: reply.status,
             source_lid: reply.source_lid,
             record: reply.records.first().copied().unwrap_or(RawRecord::default().into()),
         })
+    }
+
+    /// Asks from the adapter for the SM's activity count. `None` if no answer comes.
+    pub fn sm_activity(&self, adapter: usize) -> Option<u32> {
+        // An SMInfoRecord starts with the LID, and has the count where a member's GID has its
+        // second word.
+        let lid = umad::sm_lid(adapter).expect("reading the SM's LID");
+        let request = Request {
+            method: Method::Get,
+            attribute: SM_INFO_RECORD,
+            mask: 1,
+            sm_key: 0,
+            observer: false,
+            record: Record::new(Gid::from_bits(u128::from(lid) << 112), 0, 0).into(),
+        };
+        let reply = umad::exchange(adapter, &request).expect("using the umad device")?;
+        assert_eq!(reply.status, status::OK, "the SA refused to show its SM");
+        Some((reply.records[0].port_gid.to_bits() >> 64) as u32)
     }
 
     /// Joins as the adapter, with OpenSM's default values, and returns the [`status`].
@@ -138,6 +163,7 @@ impl Sa {
     fn table(&self, rows: Rows, mgid: Option<Gid>) -> Vec<Record> {
         let request = Request {
             method: Method::GetTable,
+            attribute: MEMBER_RECORD,
             mask: mgid.map_or(0, |_| mask::MGID),
             sm_key: match rows {
                 Rows::Groups => 0,

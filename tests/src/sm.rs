@@ -16,8 +16,9 @@ struct Instance {
 /// The subnet managers. Methods act on the one that has run longest.
 ///
 /// Starting returns at once: wait for the effect that the scenario is about.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Sm {
+    scheduling: [&'static str; 2],
     running: Mutex<Vec<Instance>>,
 }
 
@@ -26,6 +27,13 @@ fn path(name: &str) -> String {
 }
 
 impl Sm {
+    /// Real-time priority stands in for the processor that an SM has to itself. One that is `busy`
+    /// for a fifth of a second at a time must do without, or it would hold up every host.
+    pub(crate) fn new(busy: bool) -> Self {
+        let scheduling = if busy { ["--batch", "0"] } else { ["--fifo", "50"] };
+        Self { scheduling, running: Mutex::default() }
+    }
+
     /// Writes `opensm.conf`, for the next start or [`Self::reload`].
     pub fn write_options(&self, text: &str) {
         fs::write(path("opensm.conf"), format!("{text}\n")).expect("writing opensm.conf");
@@ -48,10 +56,10 @@ impl Sm {
             .append(true)
             .open(path("opensm.out"))
             .expect("creating a file");
-        // Real-time priority stands in for the processor that an SM has to itself.
         let process = Process::spawn(
             Command::new("chrt")
-                .args(["--fifo", "50", "opensm", "-d2"])
+                .args(self.scheduling)
+                .args(["opensm", "-d2"])
                 .args(["--guid", &format!("{:#x}", port_guid(adapter))])
                 .args(["--config", &path("opensm.conf")])
                 .args(["--Pconfig", &path("partitions.conf")])

@@ -8,7 +8,7 @@ use zerocopy::big_endian::{U16, U32, U64};
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
 use crate::record::RawRecord;
-use crate::{MEMBER_RECORD, Method, Record};
+use crate::{Method, Record};
 
 const SA_CLASS: u8 = 3;
 const SA_CLASS_VERSION: u8 = 2;
@@ -71,6 +71,7 @@ const UMAD_HEADER_BYTES: usize = std::mem::offset_of!(Headers, base_version);
 
 pub(crate) struct Request {
     pub(crate) method: Method,
+    pub(crate) attribute: u16,
     pub(crate) mask: u64,
     pub(crate) sm_key: u64,
     /// Whether the fabric should spare it every fault and leave it out of the wire log.
@@ -101,7 +102,7 @@ pub(crate) fn exchange(adapter: usize, request: &Request) -> io::Result<Option<R
         method: request.method.code(),
         class_specific: if request.observer { OBSERVER_MARK } else { 0 }.into(),
         tid: 1.into(),
-        attribute: MEMBER_RECORD.into(),
+        attribute: request.attribute.into(),
         sm_key: request.sm_key.into(),
         mask: request.mask.into(),
         ..Headers::new_zeroed()
@@ -117,7 +118,9 @@ pub(crate) fn exchange(adapter: usize, request: &Request) -> io::Result<Option<R
         return Ok(None);
     }
     let stride = size_of::<RawRecord>().max(usize::from(headers.record_words.get()) * 8);
-    let records = reply[size_of::<Headers>()..length]
+    // The answer to a Get may end with its record, which can be shorter than a member's.
+    let least = if request.method == Method::Get { size_of::<Headers>() + stride } else { 0 };
+    let records = reply[size_of::<Headers>()..length.max(least)]
         .chunks(stride)
         .filter_map(|bytes| RawRecord::read_from_prefix(bytes).ok())
         .map(|(record, _)| record.into())
@@ -149,7 +152,7 @@ pub(crate) fn port_attribute(adapter: usize, name: &str) -> io::Result<String> {
     read(format!("/sys/class/infiniband/{device}/ports/{port}/{name}"))
 }
 
-fn sm_lid(adapter: usize) -> io::Result<u16> {
+pub(crate) fn sm_lid(adapter: usize) -> io::Result<u16> {
     let text = port_attribute(adapter, "sm_lid")?;
     u16::from_str_radix(text.trim_start_matches("0x"), 16).map_err(io::Error::other)
 }

@@ -3,14 +3,16 @@
 use std::fmt;
 use std::time::Duration;
 
-use zerocopy::FromBytes;
 use zerocopy::big_endian::{U16, U64};
+use zerocopy::{FromBytes, IntoBytes};
 
 use crate::record::RawRecord;
 use crate::{Gid, Record};
 
 /// The attribute ID of MCMemberRecord.
 pub const MEMBER_RECORD: u16 = 0x38;
+/// The attribute ID of SMInfoRecord, which has the SM's activity count.
+pub const SM_INFO_RECORD: u16 = 0x18;
 
 /// The method of an SA message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,14 +84,14 @@ pub struct SaMessage {
     pub record: Record,
 }
 
-/// A multicast packet at the switch.
+/// A multicast packet at its first switch.
 #[derive(Clone, Debug)]
 pub struct Packet {
     /// When it crossed.
     pub time: Duration,
     /// The adapter that sent it.
     pub adapter: usize,
-    /// The adapters that the switch copied it to.
+    /// The adapters that the switches copied it to.
     pub to: Vec<usize>,
     /// Its payload in bytes, IPoIB's header included.
     pub length: usize,
@@ -97,15 +99,19 @@ pub struct Packet {
     pub headers: Record,
 }
 
-/// A change to the switch's multicast forwarding table.
+/// A change to a switch's multicast forwarding table.
 #[derive(Clone, Debug)]
 pub struct Forwarding {
     /// When the switch took it.
     pub time: Duration,
+    /// The switch: 0 is the only one or the spine, and the leaves follow.
+    pub switch: usize,
     /// The entry that changed.
     pub mlid: u16,
-    /// The adapters that it now forwards to.
+    /// The adapters on this switch that it now forwards to.
     pub to: Vec<usize>,
+    /// For each adapter, a bit for each that its packets now reach through all the switches.
+    reach: [u16; 16],
 }
 
 /// One entry of the wire log.
@@ -115,7 +121,7 @@ pub enum Event {
     Sa(SaMessage),
     /// A multicast packet; logged after [`crate::Fabric::log_packets`].
     Packet(Packet),
-    /// A change to the switch's multicast forwarding table.
+    /// A change to a switch's multicast forwarding table.
     Forwarding(Forwarding),
 }
 
@@ -163,7 +169,12 @@ pub(crate) fn decode(log: &[u8]) -> impl Iterator<Item = Event> {
                 length: raw.length.get().into(),
                 headers: record,
             }),
-            2 => Event::Forwarding(Forwarding { time, mlid: record.mlid, to }),
+            2 => {
+                let (reach, _) =
+                    <[U16; 16]>::read_from_prefix(raw.record.as_bytes()).expect("GIDs");
+                let (switch, reach) = (raw.link.into(), reach.map(U16::get));
+                Event::Forwarding(Forwarding { time, switch, mlid: record.mlid, to, reach })
+            }
             kind => panic!("unknown kind of event in the wire log: {kind}"),
         }
     })
@@ -227,8 +238,8 @@ impl fmt::Display for Event {
                     headers.mgid, headers.mlid
                 )
             }
-            Self::Forwarding(Forwarding { mlid, to, .. }) => {
-                write!(f, "the switch forwards {mlid:#x} to {to:?}")
+            Self::Forwarding(Forwarding { switch, mlid, to, .. }) => {
+                write!(f, "switch {switch} forwards {mlid:#x} to {to:?}")
             }
         }
     }
@@ -284,13 +295,20 @@ impl Wire {
         packets.collect()
     }
 
-    /// The changes to the switch's multicast forwarding table.
+    /// The changes to the switches' multicast forwarding tables.
     pub fn forwarding(&self) -> Vec<Forwarding> {
         let changes = self.events.iter().filter_map(|event| match event {
             Event::Forwarding(change) => Some(change.clone()),
             _ => None,
         });
         changes.collect()
+    }
+
+    /// When the switches first carried the MLID from one adapter to another: the time at which the
+    /// last one on that path was written. MLIDs are used again, so start with [`Self::since`].
+    pub fn path_ready(&self, mlid: u16, from: usize, to: usize) -> Option<Duration> {
+        let opens = |change: &Forwarding| change.mlid == mlid && change.reach[from] >> to & 1 == 1;
+        self.forwarding().into_iter().find(opens).map(|change| change.time)
     }
 
     fn sa_messages(&self) -> impl Iterator<Item = SaMessage> {

@@ -23,10 +23,12 @@ static void remove_fabric(void)
 	for (n = 0; n < adapters && links[n].adapter; n++)
 		adapter_unregister(links[n].adapter);
 	discard_delayed();
+	pace_exit();
 	for (n = 0; n < link_count; n++)
 		LOCKED(members_forget(&links[n]));
 	for (n = 0; n < adapters && links[n].adapter; n++)
 		adapter_free(links[n].adapter);
+	cables_exit();
 	wire_exit();
 }
 
@@ -41,7 +43,8 @@ static int __init simib_init(void)
 	if (err)
 		return err;
 	link_count = adapters + dual_port;
-	switch_init();
+	pace_init();
+	err = cables_init();
 	for (n = 0; n < adapters && !err; n++)
 		err = adapter_add(n, n == adapters - 1 ? 1 + dual_port : 1);
 	if (err)
@@ -56,5 +59,5 @@ static void __exit simib_exit(void)
 }
 module_exit(simib_exit);
 
-MODULE_DESCRIPTION("Simulated InfiniBand adapters and switch for tests");
+MODULE_DESCRIPTION("Simulated InfiniBand adapters and switches for tests");
 MODULE_LICENSE("GPL");

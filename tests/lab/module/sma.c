@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Ports and their subnet management agent. `link` is NULL when the node is the switch. */
+/* Ports and their subnet management agent. The node is `sw` or `link`; the other is NULL. */
 #include "simib.h"
 
-#define MFT_BLOCK	(IB_SMP_DATA_SIZE / sizeof(__be16))
 #define BAD_ATTR	IB_MGMT_MAD_STATUS_UNSUPPORTED_METHOD_ATTRIB
 #define BAD_VALUE	IB_MGMT_MAD_STATUS_INVALID_ATTRIB_VALUE
 
@@ -97,21 +96,13 @@ static u16 table_block(void *table, size_t size, u32 block, bool set, u8 *data)
 	return 0;
 }
 
-static void log_mft_changes(uint first, const __be16 *block)
+static u16 sma_attribute(struct fabric_switch *sw, struct link *link, u8 in_port,
+			 struct ib_smp *smp)
 {
-	uint i;
-
-	for (i = 0; i < MFT_BLOCK; i++)
-		if (block[i] != sw.mft[first + i])
-			wire_log_forwarding(MLID_BASE + first + i, be16_to_cpu(block[i]));
-}
-
-static u16 sma_attribute(struct link *link, u8 in_port, struct ib_smp *smp)
-{
-	__be64 guid = cpu_to_be64(link ? PORT_GUID(link->index) : SWITCH_GUID);
+	__be64 guid = cpu_to_be64(link ? PORT_GUID(link->index) : SWITCH_GUID + sw->index);
 	__be64 node_guid = link ? link->adapter->ib.node_guid : guid;
-	uint ports = link ? link->adapter->ib.phys_port_cnt : link_count;
-	struct port *p = link ? &link->port : &sw.port[0];
+	uint ports = link ? link->adapter->ib.phys_port_cnt : sw->ports;
+	struct port *p = link ? &link->port : &sw->port[0];
 	bool set = smp->method == IB_MGMT_METHOD_SET;
 	u32 mod = be32_to_cpu(smp->attr_mod);
 	u8 *data = smp->data;
@@ -121,8 +112,7 @@ static u16 sma_attribute(struct link *link, u8 in_port, struct ib_smp *smp)
 
 	switch (smp->attr_id) {
 	case IB_SMP_ATTR_NODE_DESC:
-		strscpy(data, link ? link->adapter->ib.node_desc : "simib switch",
-			IB_SMP_DATA_SIZE);
+		strscpy(data, link ? link->adapter->ib.node_desc : sw->name, IB_SMP_DATA_SIZE);
 		return 0;
 	case IB_SMP_ATTR_NODE_INFO:
 		*(struct ib_node_info *)data = (struct ib_node_info) {
@@ -143,7 +133,7 @@ static u16 sma_attribute(struct link *link, u8 in_port, struct ib_smp *smp)
 			return BAD_VALUE;
 		if (link && mod)
 			link = link_of(&link->adapter->ib, mod);
-		p = link ? &link->port : &sw.port[mod];
+		p = link ? &link->port : &sw->port[mod];
 		if (set)
 			set_port_info(link, p, (void *)data);
 		p->info.local_port_num = in_port;
@@ -165,24 +155,22 @@ static u16 sma_attribute(struct link *link, u8 in_port, struct ib_smp *smp)
 	case IB_SMP_ATTR_SWITCH_INFO:
 		if (set) {
 			/* LinearFDBTop, default ports, then a write-one-to-clear bit */
-			memcpy(sw.info + 6, data + 6, 5);
-			sw.info[SW_STATE_BYTE] = (data[SW_STATE_BYTE] & 0xf8) |
-				(sw.info[SW_STATE_BYTE] & ~data[SW_STATE_BYTE] & SW_STATE_CHANGED);
+			memcpy(sw->info + 6, data + 6, 5);
+			sw->info[SW_STATE_BYTE] = (data[SW_STATE_BYTE] & 0xf8) |
+				(sw->info[SW_STATE_BYTE] & ~data[SW_STATE_BYTE] & SW_STATE_CHANGED);
 		}
-		memcpy(data, sw.info, sizeof(sw.info));
+		memcpy(data, sw->info, sizeof(sw->info));
 		return 0;
 	case IB_SMP_ATTR_LINEAR_FORWARD_TABLE:
-		return table_block(sw.lft, sizeof(sw.lft), mod, set, data);
+		return table_block(sw->lft, sizeof(sw->lft), mod, set, data);
 	case IB_SMP_ATTR_MCAST_FORWARD_TABLE:
-		if (set && mod < MAX_MLIDS / MFT_BLOCK)
-			log_mft_changes(mod * MFT_BLOCK, (__be16 *)data);
-		return table_block(sw.mft, sizeof(sw.mft), mod, set, data);
+		return mft_block(sw, mod, set, (__be16 *)data) ? 0 : BAD_VALUE;
 	}
 	return BAD_ATTR;
 }
 
 /* Turns a request into its response in place; false if it is not for the SMA. */
-bool sma_answer(struct link *link, u8 in_port, struct ib_smp *smp)
+bool sma_answer(struct fabric_switch *sw, struct link *link, u8 in_port, struct ib_smp *smp)
 {
 	bool directed = smp->mgmt_class == IB_MGMT_CLASS_SUBN_DIRECTED_ROUTE;
 
@@ -190,7 +178,7 @@ bool sma_answer(struct link *link, u8 in_port, struct ib_smp *smp)
 	    (smp->method != IB_MGMT_METHOD_GET && smp->method != IB_MGMT_METHOD_SET) ||
 	    smp->attr_id == IB_SMP_ATTR_SM_INFO)
 		return false;
-	smp->status = cpu_to_be16(sma_attribute(link, in_port, smp));
+	smp->status = cpu_to_be16(sma_attribute(sw, link, in_port, smp));
 	if (directed)
 		smp->status |= IB_SMP_DIRECTION;
 	smp->method = IB_MGMT_METHOD_GET_RESP;
