@@ -172,3 +172,27 @@ tests:
         exp_samples:
           - labels: 'ALERTS{alertname="IbmcastSmFlapping",alertstate="firing",instance="sick",severity="warning"}'
             value: 1
+
+  - name: IbmcastManyReceivedGroups
+    interval: 1m
+    input_series:
+      - {series: 'ibmcast_problem{instance="sick",code="many-received-groups",severity="warning"}', values: 1x30}
+      - {series: 'ibmcast_problem{instance="well",code="no-gate",severity="warning"}', values: 1x30}
+    promql_expr_test:
+      - expr: ALERTS
+        eval_time: 2m
+        exp_samples:
+          - labels: 'ALERTS{alertname="IbmcastManyReceivedGroups",alertstate="firing",code="many-received-groups",instance="sick",severity="warning"}'
+            value: 1
+
+  - name: IbmcastManyUnaccountedGroups
+    interval: 1m
+    input_series:
+      - {series: 'ibmcast_problem{instance="sick",code="unaccounted-groups",severity="warning"}', values: 1x30}
+      - {series: 'ibmcast_problem{instance="well",code="unaccounted-groups",severity="advice"}', values: 1x30}
+    promql_expr_test:
+      - expr: ALERTS
+        eval_time: 2m
+        exp_samples:
+          - labels: 'ALERTS{alertname="IbmcastManyUnaccountedGroups",alertstate="firing",code="unaccounted-groups",instance="sick",severity="warning"}'
+            value: 1

@@ -58,6 +58,21 @@ groups:
         annotations:
           summary: The fabric's multicast table is close to mlid_reserve, where senders stop creating groups.
 
+      # A job can fill the table within seconds, so these do not wait long.
+      - alert: IbmcastManyReceivedGroups
+        expr: ibmcast_problem{code="many-received-groups"} == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: This node receives over an eighth of the groups that the fabric can have. `ibmcast status` names the job.
+
+      - alert: IbmcastManyUnaccountedGroups
+        expr: ibmcast_problem{code="unaccounted-groups",severity="warning"} == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: Pods or RDMA programs here are in over an eighth of the groups that the fabric can have. `ibmcast status` lists some.
+
       # A closed gate drops what the policy says it should, so that reason is left out.
       - alert: IbmcastLosingPackets
         expr: rate(ibmcast_packets_dropped_total{reason!="refused"}[5m]) > 0

@@ -159,13 +159,16 @@ fn a_section_or_a_pin_that_matches_no_interface_is_shown() {
         1
     );
 
+    lab.host(1).ip("link add link ib1 name child1 type ipoib");
+    succeed(&agent, &["pin", "add", "child1", GROUP, "--tag", "7"]);
+    lab.host(1).ip("link delete child1");
     lab.host(1).run("ip link set ib1 down && ip link set ib1 name ibp1 && ip link set ibp1 up");
     sleep(secs(3));
     assert_eq!(
         [shows("section-without-interface"), shows("pin-without-interface")],
         [[true; 3]; 2]
     );
-    assert!(agent.cli(&["wait", "--timeout", "0s"]).stderr.contains("ib1: has pins"));
+    assert!(agent.cli(&["wait", "--timeout", "0s"]).stderr.contains("child1: has pins"));
 
     reload(&agent, "[interface.ibp1]\nmlid_reserve = \"40%\"");
     succeed(&agent, &["pin", "remove", "--tag", "7"]);

@@ -115,12 +115,7 @@ impl Receiver {
             IpAddr::V6(_) => Ipv6Addr::UNSPECIFIED.into(),
         };
         let mut receiver = Self::bind(interface, any)?;
-        let groups: Vec<_> = (0..count).map(|offset| address_after(first, offset)).collect();
-        for some in groups.chunks(GROUPS_PER_SOCKET) {
-            let member = udp_socket(first)?;
-            some.iter().try_for_each(|group| join_group(&member, interface, *group))?;
-            receiver.members.push(member);
-        }
+        receiver.members = join_groups(interface, first, count)?;
         Ok(receiver)
     }
 
@@ -192,6 +187,16 @@ fn open_socket(interface: &str, address: IpAddr) -> io::Result<Socket> {
     }
     socket.bind(&SocketAddr::from((address, PORT)).into())?;
     Ok(socket)
+}
+
+/// Returns the sockets that hold the memberships of `count` groups from `first` on.
+pub(crate) fn join_groups(interface: &str, first: IpAddr, count: u32) -> io::Result<Vec<Socket>> {
+    let groups: Vec<_> = (0..count).map(|offset| address_after(first, offset)).collect();
+    let join = |some: &[IpAddr]| {
+        let member = udp_socket(first)?;
+        some.iter().try_for_each(|group| join_group(&member, interface, *group)).map(|()| member)
+    };
+    groups.chunks(GROUPS_PER_SOCKET).map(join).collect()
 }
 
 fn join_group(socket: &Socket, interface: &str, group: IpAddr) -> io::Result<()> {

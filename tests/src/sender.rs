@@ -27,6 +27,7 @@ impl Sender {
             cgroup: None,
             blocking: true,
             own_processor: false,
+            receives: false,
         })
     }
 
@@ -91,6 +92,12 @@ impl Sender {
     /// Like [`Self::spray`], in the background.
     pub fn start_spray(self, groups: u32) -> Flow {
         self.groups(groups).start_burst(groups.into())
+    }
+
+    /// Sends nothing, and is a member of `groups` consecutive groups until it is dropped.
+    pub fn receive(mut self, groups: u32) -> Flow {
+        self.0.receives = true;
+        self.start_spray(groups)
     }
 
     /// Sends one datagram per `gap` in the background until [`Flow::stop`].

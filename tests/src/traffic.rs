@@ -18,6 +18,7 @@ use zerocopy::IntoBytes;
 use crate::datagram::{PORT, Stamp};
 use crate::now;
 use crate::priority::{Priority, take_real_time_priority};
+use crate::receiver::join_groups;
 use crate::record::address_after;
 
 /// What to send, from where and as whom.
@@ -35,6 +36,8 @@ pub struct Traffic {
     pub(crate) cgroup: Option<String>,
     pub(crate) blocking: bool,
     pub(crate) own_processor: bool,
+    /// It sends nothing, and joins its groups instead.
+    pub(crate) receives: bool,
 }
 
 /// What a sender did.
@@ -55,6 +58,11 @@ impl Traffic {
     /// closes, and calls `on_start` just before the first datagram.
     pub fn run(&self, on_start: impl FnOnce()) -> io::Result<Sent> {
         self.take_identity()?;
+        if self.receives {
+            let _members = join_groups(&self.interface, self.first_group, self.groups)?;
+            on_start();
+            return io::stdin().read(&mut [0]).map(|_| Sent::default());
+        }
         let socket = self.open_socket()?;
         let (alive, stopped) = mpsc::channel::<()>();
         thread::spawn(move || {

@@ -1,6 +1,6 @@
 //! Pins added at run time, and what one daemon leaves for the next.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ibmcast_proto::{ChosenAttributes, Gid, JoinState, Mgid};
 use serde::{Deserialize, Serialize};
@@ -22,6 +22,11 @@ pub struct RuntimePin {
 }
 
 impl RuntimePin {
+    pub(crate) fn renamed(self, new_names: &BTreeMap<String, String>) -> Self {
+        let interface = new_names.get(&self.interface).cloned().unwrap_or(self.interface);
+        Self { interface, ..self }
+    }
+
     pub(crate) fn on(&self, link: &Link) -> Option<Pin> {
         link.answers_to(&self.interface).then(|| Pin {
             group: self.group,
@@ -36,16 +41,17 @@ impl RuntimePin {
 pub struct PinSelector {
     /// Only on this interface.
     pub interface: Option<String>,
-    /// Only of this group.
-    pub group: Option<GroupName>,
+    /// Only of these groups, if there are any.
+    pub groups: BTreeSet<GroupName>,
     /// Only with this tag. Without one, only untagged pins: no job loses its pin to another.
     pub tag: Option<String>,
 }
 
 impl PinSelector {
-    pub(crate) fn matches(&self, pin: &RuntimePin) -> bool {
+    /// Whether the pin is one of them.
+    pub fn matches(&self, pin: &RuntimePin) -> bool {
         self.tag == pin.tag
-            && self.group.is_none_or(|group| group == pin.group)
+            && (self.groups.is_empty() || self.groups.contains(&pin.group))
             && self.interface.as_ref().is_none_or(|name| *name == pin.interface)
     }
 }
@@ -63,7 +69,7 @@ pub enum PinError {
     #[error("{0} is a group of another partition or scope; write 0 in its P_Key field")]
     Elsewhere(GroupName),
     /// There is no room.
-    #[error("there are {} pins already", crate::limits::RUNTIME_PINS)]
+    #[error("there would be more than {} pins", crate::limits::RUNTIME_PINS)]
     TooMany,
 }
 

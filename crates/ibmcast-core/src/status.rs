@@ -63,6 +63,11 @@ pub struct PortStatus {
     pub backlog: usize,
     /// Times that the SA has forgotten the port.
     pub resets: u64,
+    /// Its memberships at the last audit that no interface here accounts for, if the SA lists them.
+    pub unaccounted_groups: Option<usize>,
+    /// The first of those.
+    #[serde(default)]
+    pub unaccounted: Vec<Mgid>,
     /// What is wrong.
     pub problems: Vec<Explanation>,
 }
@@ -127,6 +132,9 @@ pub struct InterfaceStatus {
     pub created_groups: usize,
     /// The setting.
     pub max_created_groups: u32,
+    /// Groups that it receives, or tries to.
+    #[serde(default)]
+    pub received_groups: usize,
     /// How many of the fabric's MLIDs were in use when a sender here last created a group.
     pub mlids_in_use: Option<u16>,
     /// How many may be in use before senders stop creating, by `mlid_reserve`.
@@ -186,6 +194,9 @@ pub struct GroupStatus {
     pub why: Option<Explanation>,
     /// Who started sending.
     pub sender: Option<Sender>,
+    /// One process of each job that receives it.
+    #[serde(default)]
+    pub receivers: Vec<Sender>,
     /// Its packets that did not go straight to the driver.
     pub packets: PacketCounts,
 }
@@ -206,8 +217,8 @@ impl GroupStatus {
             Mode::Observe | Mode::Off => GroupState::Observed,
         };
         let (address, why) = (name.address(), fault.map(|fault| fault.explain(Some(name))));
-        let (mlid, roles, held, sender, packets) = Default::default();
-        Self { address, mgid, mlid, roles, held, state, why, sender, packets }
+        let (mlid, roles, held, sender, receivers, packets) = Default::default();
+        Self { address, mgid, mlid, roles, held, state, why, sender, receivers, packets }
     }
 }
 
@@ -235,7 +246,7 @@ pub enum GroupState {
     Open,
     /// Packets sent to it are dropped.
     Closed,
-    /// It is received or pinned, and nothing sends to it.
+    /// The port is a member for a receiver or a pin, and nothing sends to it.
     Member,
     /// Its sender has gone quiet, and the driver is about to leave.
     Idle,
@@ -245,7 +256,7 @@ pub enum GroupState {
     Failed,
 }
 
-/// Who started a flow.
+/// The owner of a socket: who sends a flow, or receives a group.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sender {
     /// The socket's owner; none for the kernel's own packets.

@@ -14,7 +14,8 @@ pub struct Clock {
 }
 
 impl Clock {
-    pub(crate) fn monotonic() -> Self {
+    /// This moment.
+    pub fn monotonic() -> Self {
         // Read in this order, a deadline passes for the core no later than for the gate.
         let instant = Instant::now();
         let since_boot = Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default();

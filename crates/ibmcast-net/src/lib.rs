@@ -1,6 +1,7 @@
 //! The network edge: netlink, the gate and its eBPF program, diversion and replay.
 
 mod bell;
+mod borrowed;
 mod clock;
 mod error;
 mod filter;
@@ -22,6 +23,7 @@ mod tap;
 mod watch;
 
 pub use bell::Bell;
+pub use borrowed::BorrowedSocket;
 pub use clock::Clock;
 pub use error::Error;
 pub use filter::Filter;

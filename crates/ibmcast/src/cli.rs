@@ -39,7 +39,7 @@ enum Command {
     Run(run::Arguments),
     /// Return when the daemon is up, its gates are attached and its pins are held
     Wait(wait::Arguments),
-    /// Show each group: its addresses, state and why, who sent, and packets kept and dropped
+    /// Show what is wrong, each job's groups, and each group: its state and why, who sends and receives
     Status(status::Arguments),
     /// Stream decisions and changes as they happen
     Watch(watch::Arguments),
@@ -87,7 +87,7 @@ impl Cli {
         let (socket, settings) = (self.socket.as_path(), self.config.as_deref());
         match self.command {
             Command::Run(arguments) => run::run(arguments, socket, settings),
-            Command::Wait(arguments) => wait::run(&arguments, socket),
+            Command::Wait(arguments) => wait::run(&arguments, socket, out),
             Command::Status(arguments) => status::run(&arguments, socket, out),
             Command::Watch(arguments) => watch::run(&arguments, socket, out),
             Command::Config(command) => config::run(&command, settings, out).map(|()| Exit::Fine),

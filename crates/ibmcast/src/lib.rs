@@ -2,6 +2,7 @@
 //!
 //! This is a library only so that the fuzz targets and the benchmarks can reach its formats.
 
+mod census;
 mod cli;
 mod commands;
 mod control;

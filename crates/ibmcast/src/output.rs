@@ -57,7 +57,7 @@ pub(crate) fn describe_sender(sender: &Sender) -> String {
         return "the kernel".into();
     };
     let mut owner = sender.user.clone().unwrap_or_else(|| format!("uid {}", uid.0));
-    if let Some(unit) = sender.cgroup.as_deref().and_then(unit_or_job) {
+    if let Some(unit) = job_of(sender) {
         let _ = write!(owner, ", {unit}");
     }
     printable(&match (&sender.process, sender.pid) {
@@ -66,8 +66,14 @@ pub(crate) fn describe_sender(sender: &Sender) -> String {
     })
 }
 
-/// The telling part of a cgroup's path: a batch job's name, or else the last part.
-fn unit_or_job(cgroup: &str) -> Option<&str> {
-    let mut parts = cgroup.rsplit('/').filter(|part| !part.is_empty());
+/// The telling part of its cgroup's path: a batch job's name, or else the last part.
+pub(crate) fn job_of(sender: &Sender) -> Option<&str> {
+    let mut parts = sender.cgroup.as_deref()?.rsplit('/').filter(|part| !part.is_empty());
     parts.clone().find(|part| part.starts_with("job_")).or_else(|| parts.next())
+}
+
+/// Ends a sentence about received groups with who receives them, or so many of them.
+pub(crate) fn received_by(receiver: &Sender, groups: Option<usize>) -> String {
+    let share = groups.map(|groups| format!(", {groups} of them")).unwrap_or_default();
+    format!("{share} by {}", describe_sender(receiver))
 }

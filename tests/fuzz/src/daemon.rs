@@ -16,9 +16,13 @@ pub(crate) fn request(line: &[u8]) -> bool {
     };
     let written = serde_json::to_vec(&request).unwrap();
     assert_eq!(ControlRequest::parse(&written).as_ref(), Some(&request));
-    if let ControlRequest::AddPin(pin) = request {
-        let refusal = agent(Saved::default()).add_pin(pin, Instant::now());
-        assert!(refusal.is_err(), "a pin was taken for an interface that does not exist");
+    if let ControlRequest::AddPins(order) = request {
+        let pins = order.pins();
+        let refusal = agent(Saved::default()).add_pins(&pins, Instant::now());
+        assert!(
+            refusal.is_err() || pins.is_empty(),
+            "a pin was taken for an interface that does not exist"
+        );
     }
     true
 }
@@ -31,9 +35,11 @@ pub(crate) fn requests() -> Vec<Vec<u8>> {
         r#""list_pins""#,
         r#""reload""#,
         r#"{"doctor":"ib0"}"#,
-        r#"{"add_pin":{"interface":"ib0","group":"239.1.2.3","join":"full","tag":"7"}}"#,
-        r#"{"add_pin":{"interface":"ib0","group":"mgid=ff32::1","join":"sendonly","tag":null}}"#,
-        r#"{"remove_pins":{"interface":null,"group":"ff12:401b::101","tag":"\u001b"}}"#,
+        r#"{"audit":"fe80::1"}"#,
+        r#"{"add_pins":{"interface":"ib0","groups":["239.1.2.3"],"join":"full","tag":"7","lifetime":{"secs":9,"nanos":0}}}"#,
+        r#"{"add_pins":{"interface":"ib0","groups":["mgid=ff32::1"],"join":"sendonly","tag":null}}"#,
+        r#"{"pins_held":["ib0",["239.1.2.3","ff05::9"]]}"#,
+        r#"{"remove_pins":{"interface":null,"groups":["ff12:401b::101"],"tag":"\u001b"}}"#,
     ])
 }
 
@@ -53,6 +59,7 @@ pub(crate) fn state_files() -> Vec<Vec<u8>> {
     crate::texts(&[
         r#"{"boot_id":""}"#,
         r#"{"boot_id":"b","qdiscs":[3,4],"pins":[{"interface":"ib0","group":"ff05::9","join":"full","tag":"7"}]}"#,
+        r#"{"boot_id":"b","ends":[[{"secs":9,"nanos":0},{"interface":"ib0","group":"ff05::9","join":"full"}]],"anchors":{"ib0":{"index":3,"port_guid":1,"bond":false}}}"#,
         r#"{"boot_id":"b","direct_joins":[["fe80::1","ff12:a01c:ffff::77","sendonly"]]}"#,
     ])
 }

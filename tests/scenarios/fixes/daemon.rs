@@ -56,6 +56,11 @@ pub(super) fn trials() -> Vec<Trial> {
         .by_hand(wait_for_the_table_to_empty)
         .changing(Filling)
         .changing(Group(mgid(GROUP))),
+        Trial::new("many-received-groups", status, |site| {
+            site.hold(site.host().send("239.200.0.0").receive(200));
+        })
+        .by_hand(Site::let_go)
+        .changing(Filling),
         Trial::new("unjoinable", doctor, |site| {
             define_unjoinable_group(site);
             site.listen(GROUP);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use ibmcast_core::settings::Join;
-use ibmcast_core::{GroupName, IfIndex, InterfaceEvent, PinSelector, RuntimePin};
+use ibmcast_core::{GroupName, IfIndex, InterfaceEvent, RuntimePin};
 
 use crate::daemon::Input;
 use crate::network::Conditions;
@@ -241,13 +241,12 @@ impl World {
                 let (interface, group) =
                     (self.netdevs[&index].link.name.clone(), GroupName::Address(address(group)));
                 // It is refused where a rule drops the group, or the interface is still unknown.
-                _ = daemon.agent.add_pin(RuntimePin { interface, group, join, tag: None }, now);
+                let pin = RuntimePin { interface, group, join, tag: None };
+                _ = daemon.agent.add_pins(&[pin].into(), now);
                 self.save();
             }
             Step::RemovePins => {
-                daemon
-                    .agent
-                    .remove_pins(&PinSelector { interface: None, group: None, tag: None }, now);
+                daemon.agent.remove_pins(|_| true, now);
                 self.save();
             }
             Step::Starve(lasting) => daemon.busy_until = daemon.busy_until.max(now + lasting),

@@ -1,6 +1,6 @@
 //! Changing settings and pins while running.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use ibmcast_proto::Mgid;
@@ -10,7 +10,7 @@ use crate::limits::RUNTIME_PINS;
 use crate::port::direct::DirectPin;
 use crate::settings::{InterfaceSettings, Pin, Policy, Settings};
 use crate::shared::Part;
-use crate::{Cause, IfIndex, Link, PinError, PinSelector, RuntimePin, Saved, Subject};
+use crate::{Cause, IfIndex, Link, PinError, RuntimePin, Saved, Subject};
 
 impl Agent {
     /// Puts new settings in force. Flows that they do not concern are not touched.
@@ -20,11 +20,22 @@ impl Agent {
         self.apply_to(|_| true);
     }
 
-    /// Adds a pin, after which [`saved`](Self::saved) is to be stored. Adding it again changes nothing.
-    pub fn add_pin(&mut self, pin: RuntimePin, now: Instant) -> Result<(), PinError> {
+    /// Adds all of these pins or none, after which [`saved`](Self::saved) is to be stored. Adding
+    /// one again changes nothing.
+    pub fn add_pins(&mut self, pins: &BTreeSet<RuntimePin>, now: Instant) -> Result<(), PinError> {
         self.shared.clock.set(now);
-        let mut interfaces = self.interfaces.values();
-        let interface = interfaces.find(|interface| pin.on(&interface.link).is_some());
+        pins.iter().try_for_each(|pin| self.check_pin(pin))?;
+        let new: Vec<_> = pins.difference(&self.pins).cloned().collect();
+        if !new.is_empty() && self.pins.len() + new.len() > RUNTIME_PINS {
+            return Err(PinError::TooMany);
+        }
+        self.pins.extend(new.iter().cloned());
+        self.apply_to(|link| new.iter().any(|pin| link.answers_to(&pin.interface)));
+        Ok(())
+    }
+
+    fn check_pin(&self, pin: &RuntimePin) -> Result<(), PinError> {
+        let interface = self.named(&pin.interface).next();
         let interface =
             interface.ok_or_else(|| PinError::NoSuchInterface(pin.interface.clone()))?;
         let rule = pin.group.address().and_then(|address| interface.settings.rule_for(address));
@@ -34,23 +45,32 @@ impl Agent {
         if pin.group.mgid(interface.link.broadcast).is_foreign_to(interface.link.broadcast) {
             return Err(PinError::Elsewhere(pin.group));
         }
-        if self.pins.len() >= RUNTIME_PINS && !self.pins.contains(&pin) {
-            return Err(PinError::TooMany);
-        }
-        if self.pins.insert(pin.clone()) {
-            self.apply_to(|link| pin.on(link).is_some());
-        }
         Ok(())
     }
 
     /// Removes pins that were added at run time and returns them. [`saved`](Self::saved) changes too.
-    pub fn remove_pins(&mut self, selector: &PinSelector, now: Instant) -> Vec<RuntimePin> {
+    pub fn remove_pins(
+        &mut self,
+        chosen: impl FnMut(&RuntimePin) -> bool,
+        now: Instant,
+    ) -> BTreeSet<RuntimePin> {
         self.shared.clock.set(now);
-        let removed: Vec<_> = self.pins.extract_if(.., |pin| selector.matches(pin)).collect();
+        let removed: BTreeSet<_> = self.pins.extract_if(.., chosen).collect();
         if !removed.is_empty() {
             self.apply_to(|_| true);
         }
         removed
+    }
+
+    /// Moves pins to their interfaces' new names, which are to be announced next.
+    pub fn rename_pins(&mut self, new_names: &BTreeMap<String, String>) {
+        let pins = std::mem::take(&mut self.pins).into_iter();
+        self.pins = pins.map(|pin| pin.renamed(new_names)).collect();
+    }
+
+    /// The pins that were added at run time.
+    pub fn pins(&self) -> &BTreeSet<RuntimePin> {
+        &self.pins
     }
 
     /// What the next daemon must be started with.

@@ -8,6 +8,7 @@ use ibmcast_proto::{Gid, JoinState, Mgid, Mlid, Reply, Request};
 use super::Agent;
 use crate::group::Group;
 use crate::port::direct::{self, Wanted};
+use crate::port::unaccounted::Witness;
 use crate::port::{Lane, Port, admission, subnet};
 use crate::settings::Join;
 use crate::shared::Part;
@@ -195,6 +196,26 @@ impl Agent {
         for mgid in released.iter().filter(|mgid| table.contains_key(mgid)) {
             self.groups.entry(key(mgid)).or_insert(Group::new(*mgid)).handle_leftover();
             self.shared.agenda.wake(Part::Group(key(mgid)));
+        }
+        let is_ours = |mgid: &Mgid| {
+            self.groups.contains_key(&key(mgid)) || self.direct_pins.contains_key(&(gid, *mgid))
+        };
+        let unknown = table.into_keys().filter(|mgid| !is_ours(mgid)).collect();
+        self.on_unknown_groups(gid, matches!(reply, Some(Reply::Groups(_))).then_some(unknown));
+    }
+
+    fn on_unknown_groups(&mut self, gid: Gid, unknown: Option<Vec<Mgid>>) {
+        let interfaces = self.interfaces.values().filter(|it| it.link.port == gid);
+        let witnesses = interfaces.map(|it| Witness {
+            index: it.link.index,
+            pkey: it.link.broadcast.pkey(),
+            gated: it.gate.acts(),
+        });
+        let (witnesses, now) = (witnesses.collect::<Vec<_>>(), self.shared.clock.now());
+        let Port { unaccounted, subnet, .. } = self.ports.get_mut(&gid).expect("it asked");
+        if let Some(cause) = unaccounted.handle_table(unknown, &witnesses, subnet.table_size(), now)
+        {
+            self.report_port(gid, cause);
         }
     }
 

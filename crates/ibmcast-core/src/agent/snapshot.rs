@@ -2,17 +2,20 @@
 
 use std::collections::BTreeSet;
 
-use ibmcast_proto::Mgid;
+use ibmcast_proto::{JoinState, Mgid};
 
 use super::Agent;
 use crate::interface::Interface;
 use crate::port::Port;
-use crate::settings::Mode;
+use crate::settings::{Join, Mode};
 use crate::shared::{GroupKey, partition};
 use crate::status::{FlowDetails, GroupStatus, InterfaceStatus, PortStatus, Role, Status};
-use crate::{Cause, Destination, IfIndex};
+use crate::usage::is_large_share;
+use crate::{Cause, Destination, GroupName, IfIndex};
 
 const GROUPS_AT_A_TIME: usize = 64;
+/// Every client gets a copy of these at once.
+const UNACCOUNTED_LISTED: usize = 100;
 
 /// A status in the making, so that no packet has to wait for the whole of it.
 #[derive(Debug)]
@@ -84,14 +87,17 @@ impl Agent {
     /// Whether a pin is held, or else the fault that is known.
     fn pin_standing(&self, interface: &Interface, mgid: Mgid) -> Result<(), Option<Cause>> {
         let (port, broadcast) = (interface.link.port, interface.link.broadcast);
-        if mgid.is_foreign_to(broadcast) {
-            Err(Some(Cause::PinElsewhere(broadcast)))
+        let state = if mgid.is_foreign_to(broadcast) {
+            return Err(Some(Cause::PinElsewhere(broadcast)));
         } else if let Some(pin) = self.direct_pins.get(&(port, mgid)) {
-            pin.held().map(drop).ok_or_else(|| pin.fault().cloned())
+            pin.held().ok_or_else(|| pin.fault().cloned())?.0
         } else {
             let group = self.groups.get(&(mgid.pkey(), mgid, port)).ok_or(None)?;
-            group.standing().map_err(Option::<&Cause>::cloned)
-        }
+            group.standing().map_err(Option::<&Cause>::cloned)?
+        };
+        let suffices = state == JoinState::Full || interface.pins[&mgid].join == Join::Sendonly;
+        // The hold may be that of another interface of the port.
+        (suffices && interface.link.up).then_some(()).ok_or(None)
     }
 
     /// Whether the core keeps a flow to `destination`.
@@ -109,18 +115,17 @@ impl Agent {
         let added = self.pins.iter().map(|pin| pin.interface.as_str());
         for name in self.settings.pinned_interfaces().chain(added).collect::<BTreeSet<_>>() {
             if self.named(name).next().is_none()
-                && self.settings.for_interface(name, None).mode == Mode::Enforce
+                && holds_pins(self.settings.for_interface(name, None).mode)
             {
                 missing.push(format!("{name}: has pins but does not exist"));
             }
         }
         for interface in self.interfaces.values() {
             // A bond needs only one working slave.
-            let covered =
-                |bond: &String| self.named(bond).any(|slave| self.pin_pending(slave).is_none());
-            let pin = self
-                .pin_pending(interface)
-                .filter(|_| !interface.link.bond.as_ref().is_some_and(covered));
+            let pending = |it: &Interface| self.pin_pending(it, it.pins.keys().copied());
+            let covered = |bond: &String| self.named(bond).any(|slave| pending(slave).is_none());
+            let pin =
+                pending(interface).filter(|_| !interface.link.bond.as_ref().is_some_and(covered));
             let fault = interface.gate.fault().map(|fault| fault.explain(None).text);
             let changing =
                 interface.gate.is_changing().then(|| "the gate is being attached".into());
@@ -130,11 +135,40 @@ impl Agent {
         missing
     }
 
-    /// The first pin that is not held, and why.
-    fn pin_pending(&self, interface: &Interface) -> Option<String> {
-        let mut pins = interface.pins.iter().filter(|_| interface.settings.mode == Mode::Enforce);
-        let (pin, fault) =
-            pins.find_map(|(mgid, pin)| Some((pin, self.pin_standing(interface, *mgid).err()?)))?;
+    /// What is missing before the pins of these groups are held on the interface or bond `name`.
+    pub fn waiting_for_pins(&self, name: &str, groups: &BTreeSet<GroupName>) -> Option<String> {
+        let mut missing = "the interface is gone".to_owned();
+        for interface in self.named(name) {
+            let mgids = groups.iter().map(|group| group.mgid(interface.link.broadcast));
+            let pending = self.pin_pending(interface, mgids)?;
+            missing = interface.gate.fault().map_or(pending, |fault| fault.explain(None).text);
+        }
+        Some(format!("{name}: {missing}"))
+    }
+
+    /// The mode of the interface or bond `name`, if it is one that holds no pins.
+    pub fn mode_without_pins(&self, name: &str) -> Option<Mode> {
+        let mut modes = self.named(name).map(|interface| interface.settings.mode);
+        let first = modes.next().filter(|mode| !holds_pins(*mode))?;
+        (!modes.any(holds_pins)).then_some(first)
+    }
+
+    /// The warning that is due if the interface receives too much of the fabric's table.
+    pub fn receivers_warning(&self, index: IfIndex) -> Option<Cause> {
+        let interface = self.interfaces.get(&index)?;
+        many_received(interface, &self.ports[&interface.link.port])
+    }
+
+    /// The first of these groups that is pinned and not held, and why.
+    fn pin_pending(
+        &self,
+        interface: &Interface,
+        groups: impl Iterator<Item = Mgid>,
+    ) -> Option<String> {
+        let mut groups = groups.filter(|_| holds_pins(interface.settings.mode));
+        let (pin, fault) = groups.find_map(|mgid| {
+            Some((interface.pins.get(&mgid)?, self.pin_standing(interface, mgid).err()?))
+        })?;
         let silence = self.ports[&interface.link.port].scheduler.silence();
         let reason = match silence.as_ref().or(fault.as_ref()).or(interface.readiness.obstacle()) {
             Some(cause) => cause.explain(None).text,
@@ -146,16 +180,25 @@ impl Agent {
     }
 
     /// The interface of that name, or the slaves of that bond.
-    fn named<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Interface> {
+    pub(super) fn named<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Interface> {
         self.interfaces.values().filter(move |each| each.link.answers_to(name))
     }
+}
+
+fn holds_pins(mode: Mode) -> bool {
+    !matches!(mode, Mode::Observe | Mode::Off)
+}
+
+fn many_received(interface: &Interface, port: &Port) -> Option<Cause> {
+    let (groups, table_size) = (interface.receivers.len(), port.subnet.table_size());
+    is_large_share(groups, table_size).then_some(Cause::ManyReceived { groups, table_size })
 }
 
 /// All but the groups.
 fn interface_status(interface: &Interface, port: &Port) -> InterfaceStatus {
     let Interface { link, settings, gate, readiness, .. } = interface;
-    let conflict = interface.attribute_conflict();
-    let problems = [gate.fault(), readiness.obstacle(), conflict.as_ref()];
+    let (conflict, received) = (interface.attribute_conflict(), many_received(interface, port));
+    let problems = [gate.fault(), readiness.obstacle(), conflict.as_ref(), received.as_ref()];
     InterfaceStatus {
         name: link.name.clone(),
         bond: link.bond.clone(),
@@ -166,6 +209,7 @@ fn interface_status(interface: &Interface, port: &Port) -> InterfaceStatus {
         create_sendonly_mcast_groups: settings.create_sendonly_mcast_groups,
         created_groups: port.admission.created_on(link.index),
         max_created_groups: settings.max_created_groups,
+        received_groups: interface.receivers.len(),
         mlids_in_use: port.admission.mlids_in_use(port.subnet.table_size()),
         mlid_limit: port.limits(interface).mlids(),
         attributes: readiness.values(),
@@ -180,7 +224,9 @@ fn port_status(port: &Port) -> PortStatus {
         (!port.state.active).then_some(Cause::PortDown),
         port.scheduler.silence(),
         port.subnet.lacks_sendonly().then_some(Cause::NoSendonlyJoins),
+        port.unaccounted.cause(port.subnet.table_size()),
     ];
+    let unaccounted = port.unaccounted.groups();
     let totals = port.scheduler.totals();
     PortStatus {
         name: port.state.name.clone(),
@@ -193,6 +239,8 @@ fn port_status(port: &Port) -> PortStatus {
         join_latency: totals.join_latency,
         backlog: port.scheduler.backlog(),
         resets: port.resets,
+        unaccounted_groups: unaccounted.map(<[_]>::len),
+        unaccounted: unaccounted.into_iter().flatten().take(UNACCOUNTED_LISTED).copied().collect(),
         problems: problems.iter().flatten().map(|cause| cause.explain(None)).collect(),
     }
 }

@@ -7,7 +7,7 @@ use super::fixes::{
     ASK_DOCTOR, CHECK_FILE, FREE_MLIDS, RESTART_SM, START_SM, add_broadcast_group, change_flags,
     drop_in,
 };
-use super::words::contrast;
+use super::words::{contrast, with_use};
 use crate::cause::Explanation;
 use crate::limits::{FLOWS_PER_GROUP, FlowLimit};
 use crate::settings::{Mode, Origin, Percent, Policy, Unmatched};
@@ -67,6 +67,12 @@ pub enum Cause {
     BroadcastCreated(GroupAttributes),
     BroadcastRefused(SaStatus),
     ValuesInherited(PKey, Vec<Difference>),
+    /// So many groups of one job. The edge adds whose they are, as it does to the next.
+    Received(usize, GroupName),
+    ManyReceived {
+        groups: usize,
+        table_size: Option<u16>,
+    },
     /// A fault that `doctor` finds too.
     Node(super::NodeCause),
     // A port
@@ -77,6 +83,10 @@ pub enum Cause {
     SaBack,
     NoSendonlyJoins,
     TableSizeUnknown,
+    Unaccounted {
+        groups: usize,
+        many: bool,
+    },
     // The settings
     /// With the reason, for those who may read the files.
     ReloadFailed(Option<String>),
@@ -140,6 +150,11 @@ impl From<Unmatched> for Cause {
 }
 
 impl Cause {
+    /// The code of [`Self::ManyReceived`].
+    pub const MANY_RECEIVED: &str = "many-received-groups";
+    /// The code of [`Self::Unaccounted`].
+    pub const UNACCOUNTED: &str = "unaccounted-groups";
+
     /// A refusal that only a change at the SA can end.
     pub(crate) fn is_lasting_refusal(&self) -> bool {
         matches!(self, Self::NoListener | Self::NoListenerByRule | Self::ReserveReached(_))
@@ -147,7 +162,7 @@ impl Cause {
 
     /// The cause's stable code, and the cause and its fix in words.
     pub fn explain(&self, group: Option<GroupName>) -> Explanation {
-        use Severity::{Info, Outage, Warning};
+        use Severity::{Advice, Info, Outage, Warning};
         match self {
             Self::JoinedOrCreated => Info
                 .says("joined-or-created", "joined sendonly, creating the group if it was missing"),
@@ -246,6 +261,18 @@ impl Cause {
             Self::ValuesInherited(pkey, differences) => Warning
                 .says("values-inherited", format!("groups take the broadcast group's values, not the configured ones: {}", contrast(differences)))
                 .fixed_by(apply_or_remove(*pkey, differences)),
+            Self::Received(1, group) => Info
+                .says("received", format!("{} is received", with_use(group, group.address()))),
+            Self::Received(groups, first) => Info
+                .says("received", format!("{groups} groups, from {first} on, are received")),
+            Self::ManyReceived { groups, table_size } => {
+                let table = table_size.map_or("as few as 1024".into(), |size| size.to_string());
+                Warning
+                    .says("many-received-groups", format!("the whole fabric has {table} MLIDs, and {groups} groups are received here"))
+                    .fixed_by(FREE_MLIDS)
+            }
+            Self::Unaccounted { groups, many } => (if *many { Warning } else { Advice })
+                .says("unaccounted-groups", format!("no interface here accounts for {groups} of the port's groups, and no policy or limit applies to them: they are a pod's, another network namespace's or an RDMA program's")),
             Self::PortDown => Warning
                 .says("port-down", "the port is not active: no link, or no subnet manager")
                 .fixed_by(ASK_DOCTOR),
@@ -277,8 +304,8 @@ impl Cause {
                 .says("pin-without-interface", format!("the pin at {origin} is not held, since no IPoIB interface here matches {name}"))
                 .fixed_by(CORRECT_NAME),
             Self::PinUnmatched(name, None) => Warning
-                .says("pin-without-interface", format!("pins that were added on {name} are not held, since no IPoIB interface has that name any more"))
-                .fixed_by("remove them, and add them under the interface's new name"),
+                .says("pin-without-interface", format!("pins that were added on {name} are not held, since that interface is gone"))
+                .fixed_by("bring the interface back, or remove them"),
             Self::Node(cause) => cause.explain(),
         }
     }

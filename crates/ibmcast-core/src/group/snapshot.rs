@@ -1,5 +1,7 @@
 //! A group as one interface's `status` shows it.
 
+use ibmcast_proto::JoinState;
+
 use super::parts::Group;
 use crate::settings::Mode;
 use crate::status::{FlowDetails, GroupState, GroupStatus, InterfaceStatus, PacketCounts, Role};
@@ -42,15 +44,19 @@ impl Group {
         let roles = [(interest.receives, Role::Receiver), (interest.pin.is_some(), Role::Pin)];
         let held = self.membership.held();
         let roles = roles.into_iter().filter_map(|(has, role)| has.then_some(role)).collect();
-        let (member, fault) = (self.is_received() || held.is_some(), self.check.fault());
+        let (member, fault) = (self.known_state().is_some(), self.check.fault());
         let entry = GroupStatus::new(self.label(index), self.mgid, member, fault, mode);
         GroupStatus { mlid: self.check.mlid(), roles, held, ..entry }
     }
 
-    /// Whether the port is known to be a member, or else the fault that is known.
-    pub(crate) fn standing(&self) -> Result<(), Option<&Cause>> {
-        let member =
-            self.membership.held().is_some() || (self.is_received() && self.check.mlid().is_some());
-        if member && self.check.fault().is_none() { Ok(()) } else { Err(self.check.fault()) }
+    /// How the port is known to be a member. The kernel does not say if a receiver's join is refused.
+    fn known_state(&self) -> Option<JoinState> {
+        let received = self.is_received() && self.check.mlid().is_some();
+        received.then_some(JoinState::Full).or(self.membership.held())
+    }
+
+    /// How the port is known to be a member, or else the fault that is known.
+    pub(crate) fn standing(&self) -> Result<JoinState, Option<&Cause>> {
+        self.known_state().filter(|_| self.check.fault().is_none()).ok_or(self.check.fault())
     }
 }

@@ -8,6 +8,7 @@ pub(crate) mod direct;
 mod queue;
 pub(crate) mod scheduler;
 pub(crate) mod subnet;
+pub(crate) mod unaccounted;
 
 use std::time::{Duration, Instant};
 
@@ -19,6 +20,7 @@ use crowding::Crowding;
 pub(crate) use queue::Lane;
 use scheduler::Scheduler;
 use subnet::Subnet;
+use unaccounted::Unaccounted;
 
 use crate::PortState;
 use crate::clock::{Window, earliest};
@@ -38,6 +40,7 @@ pub(crate) struct Port {
     pub(crate) admission: Admission,
     pub(crate) crowding: Crowding,
     pub(crate) audit: Audit,
+    pub(crate) unaccounted: Unaccounted,
 }
 
 impl Port {
@@ -52,6 +55,7 @@ impl Port {
             admission,
             crowding,
             audit,
+            unaccounted: Unaccounted::default(),
         }
     }
 
@@ -75,6 +79,7 @@ impl Port {
         self.admission.handle_reset();
         self.crowding.handle_reset();
         self.audit = Audit::default();
+        self.unaccounted.handle_reset();
     }
 
     pub(crate) fn poll_timeout(&self) -> Option<Instant> {

@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use ibmcast_core::Cause;
-use ibmcast_core::Uid;
 use ibmcast_core::cause::NodeCause;
 use ibmcast_core::settings::{Mode, Origin, Percent, Policy};
 use ibmcast_core::status::Explanation;
+use ibmcast_core::{Cause, GroupName, Uid};
 use ibmcast_proto::{
     ChosenAttributes, Difference, Gid, GroupAttributes, Mgid, Mlid, Mtu, PKey, QKey, Rate, SaStatus,
 };
@@ -95,6 +94,8 @@ fn daemon() -> Vec<Explanation> {
         Found(Mode::Enforce), Gone, NoGate(reason()), NoAdapter(reason()), CannotHold(reason()),
         NotInPartition(PKEY), NoBroadcastGroup(PKEY), BroadcastCreated(GroupAttributes::IPOIB_DEFAULT),
         BroadcastRefused(status), ValuesInherited(PKEY, differences()),
+        Received(1, GroupName::Address([224, 0, 1, 1].into())),
+        ManyReceived { groups: 300, table_size: Some(1024) }, Unaccounted { groups: 3, many: false },
         Node(NodeCause::LinkTooSlow { group: broadcast(), port: SLOW, needed: FAST }),
         Node(NodeCause::MtuTooSmall { group: broadcast(), port: Mtu::from_code(4), needed: Mtu::from_code(5) }),
         PortDown, PortReset, NoSm, SaSilent, SaBack, NoSendonlyJoins, TableSizeUnknown,

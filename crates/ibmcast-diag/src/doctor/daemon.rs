@@ -1,7 +1,7 @@
 //! The daemon and its settings: whether it runs, and the troubles that only it knows of.
 
-use ibmcast_core::Severity;
 use ibmcast_core::status::{Explanation, InterfaceStatus, Status};
+use ibmcast_core::{Cause, Severity};
 
 use super::{NODE, Report, SETTINGS, Scope};
 use crate::cause::NodeFault;
@@ -74,6 +74,13 @@ impl Report {
                 if let Some(why) = group.why.as_ref().filter(is_news) {
                     self.add_about(&interface.name, group.mgid, why.clone());
                 }
+            }
+        }
+        for port in status.ports.iter().filter(|_| !scope.local) {
+            let mut interfaces = status.interfaces.iter().filter(is_examined);
+            if interfaces.any(|interface| interface.port == port.name) {
+                let unaccounted = port.problems.iter().filter(|it| it.code == Cause::UNACCOUNTED);
+                unaccounted.for_each(|problem| self.add(&port.name, problem.clone()));
             }
         }
         for interface in status.unmanaged.iter().filter(|interface| is_asked_about(&interface.name))

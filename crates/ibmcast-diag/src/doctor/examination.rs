@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 use std::net::IpAddr;
 
 use ibmcast_core::settings::InterfaceSettings;
-use ibmcast_core::status::Explanation;
+use ibmcast_core::status::{Explanation, Status};
 use ibmcast_core::{Cause, Link};
-use ibmcast_proto::{GroupRecord, Lid, Mgid, Mtu, PKey, Rate, Reply, Request, SaStatus};
+use ibmcast_proto::{Gid, GroupRecord, Lid, Mgid, Mtu, PKey, Rate, Reply, Request, SaStatus};
 
 use crate::cause::NodeFault;
 
@@ -48,6 +48,21 @@ impl Examination {
             Some(name) => interface.link.answers_to(name),
             None => interface.link.up || !self.interfaces().any(|other| other.link.up),
         }
+    }
+
+    /// The ports whose daemon would count its unaccounted groups otherwise now than at its last audit.
+    pub fn ports_to_audit(&self, status: &Status) -> Vec<Gid> {
+        let stale = status.ports.iter().filter(|known| {
+            let port = self.ports.iter().find(|port| port.name() == known.name);
+            let table = port.and_then(|port| port.answers.as_ref()?.table(Request::Memberships));
+            let interfaces = status.interfaces.iter().filter(|it| it.port == known.name);
+            let listed: BTreeSet<_> =
+                interfaces.flat_map(|it| &it.groups).map(|it| it.mgid).collect();
+            let unknown =
+                table.map(|all| all.iter().filter(|it| !listed.contains(&it.mgid)).count());
+            unknown.is_some_and(|unknown| unknown != known.unaccounted_groups.unwrap_or(0))
+        });
+        stale.map(|port| port.gid).collect()
     }
 
     /// For each port, all that a local examination asks. Interfaces with no carrier come first,

@@ -8,6 +8,7 @@ use ibmcast_core::settings::InterfaceName;
 use ibmcast_core::status::Status;
 use ibmcast_diag::cause::catalogue::{self, Source};
 use ibmcast_diag::doctor::{Daemon, Report, Scope};
+use ibmcast_proto::Gid;
 
 use super::findings::{Level, Page, counted};
 use crate::control::{Client, Request, Response};
@@ -84,17 +85,26 @@ pub(super) fn visit(
     socket: &Path,
     settings: Option<&Path>,
 ) -> anyhow::Result<Visit> {
-    let (daemon, settings) = (visit_daemon(socket), settings_files::load(settings, &[]));
+    let (mut daemon, settings) = (visit_daemon(socket), settings_files::load(settings, &[]));
     let needs_daemon = !nix::unistd::geteuid().is_root() && !scope.local;
     let (mut report, otherwise) = if needs_daemon && matches!(daemon, Daemon::Running(_)) {
         match Client::ask(socket, &Request::Doctor(scope.only.map(str::to_owned)))?.receive()? {
-            Response::Report(report) => (report, Exit::Fine),
+            Response::Report(report) => {
+                // Its examination was an audit too.
+                daemon = visit_daemon(socket);
+                (report, Exit::Fine)
+            }
             _ => return Err(Client::misunderstood().into()),
         }
     } else {
         let examination = examine(settings.as_ref().unwrap_or(&Default::default()), scope, None)
             .map_err(|error| Exit::Problem.because(error))?;
         let report = judge(&examination, scope).map_err(anyhow::Error::msg)?;
+        if let Daemon::Running(status) = &daemon
+            && have_audited(examination.ports_to_audit(status), socket)
+        {
+            daemon = visit_daemon(socket);
+        }
         (report, if needs_daemon { Exit::NoDaemon } else { Exit::Fine })
     };
     if let Err(error) = settings {
@@ -106,6 +116,12 @@ pub(super) fn visit(
     report.add_daemon(&daemon, scope);
     let status = if let Daemon::Running(status) = daemon { Some(status) } else { None };
     Ok(Visit { report, status, otherwise })
+}
+
+/// True if the daemon has audited any of these ports.
+fn have_audited(ports: Vec<Gid>, socket: &Path) -> bool {
+    let audit = |port| Client::ask(socket, &Request::Audit(port))?.receive();
+    ports.into_iter().flat_map(audit).count() > 0
 }
 
 fn write_text(report: &Report, verbose: bool, page: &mut Page<'_>) -> io::Result<()> {

@@ -2,17 +2,23 @@
 
 mod client;
 mod listener;
+mod pins;
 mod problems;
 mod server;
 mod snapshot;
 
+use std::collections::BTreeSet;
+
+use ibmcast_core::settings::Mode;
 use ibmcast_core::status::{GroupStatus, Status};
-use ibmcast_core::{PinSelector, RuntimePin};
+use ibmcast_core::{GroupName, PinSelector};
 use ibmcast_diag::doctor::Report;
+use ibmcast_proto::Gid;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use client::Client;
 pub(crate) use listener::Listener;
+pub(crate) use pins::{ListedPin, PinOrder};
 pub(crate) use server::{Call, ReplySender, Server};
 pub(crate) use snapshot::{Snapshot, Snapshots};
 
@@ -30,7 +36,11 @@ pub enum Request {
     Doctor(Option<String>),
     ListPins,
     Reload,
-    AddPin(RuntimePin),
+    /// Has a port compare its memberships with the SA's now.
+    Audit(Gid),
+    AddPins(PinOrder),
+    /// On this interface or bond.
+    PinsHeld(String, BTreeSet<GroupName>),
     RemovePins(PinSelector),
 }
 
@@ -55,7 +65,12 @@ pub enum Response {
     Change(Change),
     Missed(u64),
     Report(Report),
-    Pins(Vec<RuntimePin>),
+    Pins(Vec<ListedPin>),
+    Added {
+        pins: Vec<ListedPin>,
+        /// The interface's mode, if that holds no pins.
+        idle_mode: Option<Mode>,
+    },
     Reloaded {
         notes: Vec<String>,
     },

@@ -1,13 +1,14 @@
 //! Serving one connection. Anyone may read, only root may change anything, and no client can take
 //! more than a bounded share of time or memory.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use ibmcast_core::settings::Settings;
-use ibmcast_core::status::Sender;
-use ibmcast_core::{PinSelector, RuntimePin, Uid};
+use ibmcast_core::status::{InterfaceStatus, Sender};
+use ibmcast_core::{Cause, GroupName, PinSelector, Uid};
 use ibmcast_proto::{Gid, Reply, Request as SaRequest};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, BufWriter};
 use tokio::net::UnixStream;
@@ -15,13 +16,17 @@ use tokio::sync::{broadcast, mpsc, oneshot};
 use tokio::time::timeout;
 
 use super::problems::settings_problems;
-use super::{Request, Response, Snapshot};
+use super::{PinOrder, Request, Response, Snapshot};
+use crate::census::Census;
 use crate::daemon::SettingsSource;
 use crate::examination::Examiner;
+use crate::output::received_by;
 use crate::report::Change;
 
 pub(super) const ROOT: Uid = Uid(0);
 const LONGEST_REQUEST: u64 = 4096;
+/// Room for as many groups as may be pinned.
+const LONGEST_REQUEST_OF_ROOT: u64 = 1 << 20;
 const REQUEST_PATIENCE: Duration = Duration::from_secs(2);
 const ANSWER_PATIENCE: Duration = Duration::from_secs(10);
 /// Lines sent before packets get a turn.
@@ -39,9 +44,13 @@ pub(crate) enum Call {
     },
     /// Has a port ask the SA these questions, and pass on its replies for as long as they are read.
     Inquire(Gid, Vec<SaRequest>, ReplySender),
+    Receivers(oneshot::Sender<Census>),
+    /// A census has been taken.
+    Counted(Census),
     ListPins(oneshot::Sender<Response>),
     Reload(Box<Settings>, oneshot::Sender<Response>),
-    AddPin(RuntimePin, oneshot::Sender<Response>),
+    AddPins(PinOrder, oneshot::Sender<Response>),
+    PinsHeld(String, BTreeSet<GroupName>, oneshot::Sender<Response>),
     RemovePins(PinSelector, oneshot::Sender<Response>),
 }
 
@@ -70,7 +79,8 @@ impl Connection {
 
     pub(super) async fn serve(&mut self, server: &Server) -> io::Result<()> {
         let mut line = Vec::new();
-        let mut reader = BufReader::new((&mut self.stream).take(LONGEST_REQUEST));
+        let longest = if self.user == ROOT { LONGEST_REQUEST_OF_ROOT } else { LONGEST_REQUEST };
+        let mut reader = BufReader::new((&mut self.stream).take(longest));
         timeout(REQUEST_PATIENCE, reader.read_until(b'\n', &mut line)).await??;
         match Request::parse(&line) {
             Some(Request::Watch) => self.watch(server.changes.subscribe()).await,
@@ -91,7 +101,11 @@ impl Connection {
             }
             Request::ListPins => self.without_tags(server.call(Call::ListPins).await?),
             _ if self.user != ROOT => Response::Refused("only root may do this".into()),
-            Request::AddPin(pin) => server.call(|answer| Call::AddPin(pin, answer)).await?,
+            Request::Audit(port) => server.examiner.audit(port, server.calls.clone()).await,
+            Request::AddPins(order) => server.call(|answer| Call::AddPins(order, answer)).await?,
+            Request::PinsHeld(name, groups) => {
+                server.call(|answer| Call::PinsHeld(name, groups, answer)).await?
+            }
             Request::RemovePins(selector) => {
                 server.call(|answer| Call::RemovePins(selector, answer)).await?
             }
@@ -118,10 +132,15 @@ impl Connection {
             return Err(io::ErrorKind::InvalidData.into());
         };
         head.problems = settings_problems(&server.source, &head, &pins, for_root);
+        let census = server.call(Call::Receivers).await?;
+        head.interfaces.iter_mut().for_each(|interface| self.name_top_receiver(interface, &census));
+        // They may be other jobs' RDMA groups, whose MGID is nearly all that it takes to join.
+        head.ports.iter_mut().filter(|_| !for_root).for_each(|port| port.unaccounted.clear());
         self.send(&Response::Status(head)).await?;
         for groups in snapshot.groups.chunks(LINES_AT_A_TIME) {
             for (position, mut group) in groups.iter().cloned() {
-                self.redact(&mut group.sender);
+                census.name(&snapshot.head.interfaces[position].name, &mut group);
+                group.sender.iter_mut().chain(&mut group.receivers).for_each(|it| self.redact(it));
                 self.send(&Response::Group(position, group)).await?;
             }
             tokio::task::yield_now().await;
@@ -136,7 +155,7 @@ impl Connection {
                 _ = self.stream.read_u8() => return Ok(()),
                 change = changes.recv() => match change {
                     Ok(mut change) => {
-                        self.redact(&mut change.sender);
+                        change.sender.iter_mut().chain(&mut change.receiver).for_each(|it| self.redact(it));
                         Response::Change(*change)
                     }
                     Err(broadcast::error::RecvError::Lagged(count)) => Response::Missed(count),
@@ -148,18 +167,27 @@ impl Connection {
     }
 
     /// Another user's processes and jobs are for root's eyes only.
-    fn redact(&self, sender: &mut Option<Sender>) {
-        if let Some(sender) =
-            sender.as_mut().filter(|sender| self.user != ROOT && sender.uid != Some(self.user))
+    fn redact(&self, owner: &mut Sender) {
+        if self.user != ROOT && owner.uid != Some(self.user) {
+            (owner.pid, owner.process, owner.cgroup) = (None, None, None);
+        }
+    }
+
+    fn name_top_receiver(&self, interface: &mut InterfaceStatus, census: &Census) {
+        if let Some(warning) =
+            interface.problems.iter_mut().find(|it| it.code == Cause::MANY_RECEIVED)
+            && let Some(share) = census.shares(&interface.name).pop()
         {
-            (sender.pid, sender.process, sender.cgroup) = (None, None, None);
+            let mut receiver = share.job.clone();
+            self.redact(&mut receiver);
+            warning.text += &received_by(&receiver, Some(share.groups));
         }
     }
 
     /// A tag names a job.
     fn without_tags(&self, mut response: Response) -> Response {
         if let (Response::Pins(pins), false) = (&mut response, self.user == ROOT) {
-            pins.iter_mut().for_each(|pin| pin.tag = None);
+            pins.iter_mut().for_each(|listed| listed.pin.tag = None);
             pins.dedup();
         }
         response

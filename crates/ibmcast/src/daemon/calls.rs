@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use ibmcast_core::status::{FlowDetails, Unmanaged};
-use ibmcast_core::{Cause, RuntimePin, StatusDraft};
+use ibmcast_core::{Cause, StatusDraft};
 
 use super::Daemon;
 use crate::control::{Call, Response};
@@ -28,32 +28,22 @@ impl Daemon<'_> {
                 }
                 Ok(())
             }
-            Call::ListPins(answer) => {
-                answer.send(Response::Pins(self.agent.saved().pins.into_iter().collect()))
-            }
+            Call::Receivers(answer) => return drop(answer.send(self.receivers.census())),
+            Call::Counted(census) => return self.on_census(census),
+            Call::ListPins(answer) => answer.send(Response::Pins(self.listed(self.agent.pins()))),
             Call::Reload(settings, answer) => {
                 let notes = settings.notes();
                 self.reporter.info("reloaded the settings");
                 self.agent.reload(*settings, now);
                 answer.send(Response::Reloaded { notes })
             }
-            Call::AddPin(pin, answer) => answer.send(match self.agent.add_pin(pin.clone(), now) {
-                Ok(()) => self.stored(vec![pin]),
-                Err(error) => Response::Refused(error.to_string()),
-            }),
-            Call::RemovePins(selector, answer) => {
-                let removed = self.agent.remove_pins(&selector, now);
-                answer.send(self.stored(removed))
+            Call::AddPins(order, answer) => answer.send(self.add_pins(order)),
+            Call::PinsHeld(name, groups, answer) => {
+                let missing = self.agent.waiting_for_pins(&name, &groups);
+                answer.send(Response::WaitingFor(missing.into_iter().collect()))
             }
+            Call::RemovePins(selector, answer) => answer.send(self.remove_pins(&selector)),
         };
-    }
-
-    /// A change of pins is confirmed only once the next daemon would know of it.
-    fn stored(&mut self, changed: Vec<RuntimePin>) -> Response {
-        match self.save() {
-            Ok(()) => Response::Pins(changed),
-            Err(error) => Response::Failed(format!("{error:#}")),
-        }
     }
 
     fn waiting_for(&self) -> Vec<String> {

@@ -100,6 +100,9 @@ impl Daemon<'_> {
                 return self.resynchronise_within(RETRY);
             }
         };
+        if self.follow_renames(&links) {
+            self.save_or_warn();
+        }
         let exists = |index: &IfIndex| links.iter().any(|link| link.index == *index);
         self.unmanaged.retain(|index, _| exists(index));
         for index in self.links.keys().copied().filter(|index| !exists(index)).collect::<Vec<_>>() {
@@ -210,6 +213,7 @@ impl Daemon<'_> {
     pub(super) fn read_receivers(&mut self) {
         match self.network.listings.receivers() {
             Ok(mut receivers) => {
+                self.receivers.note(&receivers, &self.links);
                 for index in self.links.keys().copied().collect::<Vec<_>>() {
                     self.tell_about(
                         index,

@@ -8,7 +8,9 @@ mod leftovers;
 mod network;
 mod notes;
 mod perform;
+mod pins;
 mod readable;
+mod receivers;
 mod saved;
 mod source;
 mod stop;
@@ -22,7 +24,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use ibmcast_core::settings::Settings;
-use ibmcast_core::{Agent, Destination, Event, IfIndex, InterfaceEvent, Link};
+use ibmcast_core::{Agent, Destination, Event, IfIndex, InterfaceEvent, Link, PinTerms};
+use ibmcast_net::Clock;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
@@ -31,8 +34,10 @@ use fabric::Fabric;
 use interfaces::Unmanaged;
 pub(crate) use leftovers::remove_leftovers;
 use network::Network;
+use receivers::Receivers;
 use saved::SavedFile;
 pub use saved::read_state_file;
+pub(crate) use saved::remove_saved_pins;
 pub(crate) use source::SettingsSource;
 use stop::StopSignals;
 use supervisor::Supervisor;
@@ -50,6 +55,9 @@ struct Daemon<'a> {
     fabric: Fabric,
     reporter: &'a Reporter,
     saved: SavedFile,
+    pin_terms: PinTerms,
+    started: Clock,
+    receivers: Receivers,
     snapshots: Snapshots,
     /// The interfaces that the core has been told of.
     links: BTreeMap<IfIndex, Link>,
@@ -87,12 +95,16 @@ async fn serve(
     let _listener = Listener::start(socket, server)?;
     reporter.info(concat!("ibmcast ", env!("CARGO_PKG_VERSION"), " has started"));
     let saved = SavedFile::beside(socket);
+    let (inherited, pin_terms) = saved.load(reporter);
     let mut daemon = Daemon {
-        agent: Agent::new(settings, saved.load(reporter), fastrand::u64(..), Instant::now()),
+        agent: Agent::new(settings, inherited, fastrand::u64(..), Instant::now()),
         network,
         fabric: Fabric::default(),
         reporter,
         saved,
+        pin_terms,
+        started: Clock::monotonic(),
+        receivers: Receivers::new(caller.clone()),
         snapshots: Snapshots::default(),
         links: BTreeMap::new(),
         unmanaged: BTreeMap::new(),
@@ -114,6 +126,8 @@ async fn serve(
             daemon.network.next_lead_check(),
             daemon.network.qdisc_tries().map(|(_, at)| at).min(),
             daemon.resynchronise_at,
+            daemon.next_pin_end(),
+            daemon.receivers.deadline(),
             supervisor.deadline(),
             exit_at,
         ];
@@ -167,6 +181,8 @@ impl Daemon<'_> {
             self.resynchronise().await;
         }
         self.try_due_qdiscs().await;
+        self.end_due_pins();
+        self.start_due_census();
         self.agent.handle_timeout(Instant::now());
         loop {
             self.perform_actions().await;

@@ -34,13 +34,9 @@ impl Daemon<'_> {
                 }
             }
         }
-        if unsaved && let Err(error) = self.save() {
-            self.reporter.warn(format!("{error:#}"));
+        if unsaved {
+            self.save_or_warn();
         }
-    }
-
-    pub(super) fn save(&self) -> anyhow::Result<()> {
-        self.saved.store(self.agent.saved())
     }
 
     async fn perform(&mut self, index: IfIndex, action: InterfaceAction) -> Result<(), Error> {

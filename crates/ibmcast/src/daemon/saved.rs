@@ -1,11 +1,13 @@
 //! The file in which one daemon leaves to the next its run-time pins, and what it has to undo.
 
-use std::fs;
+use std::collections::BTreeSet;
+use std::fs::{self, File};
 use std::io;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use ibmcast_core::Saved;
+use ibmcast_core::{PinSelector, PinTerms, RuntimePin, Saved};
 use serde::{Deserialize, Serialize};
 
 use crate::replace::replace_file;
@@ -17,11 +19,44 @@ struct Contents {
     boot_id: String,
     #[serde(flatten)]
     saved: Saved,
+    #[serde(flatten)]
+    terms: PinTerms,
 }
 
 /// What a daemon of the same boot would inherit from a state file with these bytes.
 pub fn read_state_file(bytes: &[u8]) -> Option<Saved> {
     serde_json::from_slice(bytes).ok().map(|contents: Contents| contents.saved)
+}
+
+/// Takes pins out of the file of a daemon that does not answer, so that the next does not hold them.
+pub(crate) fn remove_saved_pins(
+    socket: &Path,
+    selector: &PinSelector,
+) -> anyhow::Result<BTreeSet<RuntimePin>> {
+    let file = SavedFile::beside(socket);
+    let path = file.path.display();
+    let failed = || format!("no daemon answers, and its pins in {path} cannot be changed");
+    if !file.path.try_exists().with_context(failed)? {
+        return Ok(BTreeSet::new());
+    }
+    // Several jobs can end at once. Only root can open this, so no user can hold up an epilog.
+    let lock = File::options()
+        .append(true)
+        .create(true)
+        .mode(0o600)
+        .open(file.path.with_extension("lock"));
+    let _lock = lock.and_then(|lock| lock.lock().map(|()| lock)).with_context(failed)?;
+    let (mut saved, mut terms) = match file.read() {
+        // The next daemon will set a damaged file aside.
+        Err(error) if error.kind() == io::ErrorKind::InvalidData => Default::default(),
+        outcome => outcome.with_context(failed)?,
+    };
+    let removed: BTreeSet<_> = saved.pins.extract_if(.., |pin| selector.matches(pin)).collect();
+    if !removed.is_empty() {
+        terms.set_end(&removed, None);
+        file.store(saved, terms).with_context(failed)?;
+    }
+    Ok(removed)
 }
 
 #[derive(Debug)]
@@ -40,28 +75,30 @@ impl SavedFile {
         Self { path, boot_id: boot_id.to_owned() }
     }
 
-    /// A file that cannot be read is set aside rather than overwritten, and must not stop the daemon.
-    pub(super) fn load(&self, reporter: &Reporter) -> Saved {
-        let contents =
-            fs::read(&self.path).and_then(|bytes| Ok(serde_json::from_slice::<Contents>(&bytes)?));
-        match contents {
-            Ok(contents) if contents.boot_id == self.boot_id => return contents.saved,
-            Ok(_) => {}
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-            Err(error) => {
-                let aside = self.path.with_extension("unreadable");
-                let _ = fs::rename(&self.path, &aside);
-                let (path, aside) = (self.path.display(), aside.display());
-                reporter.warn(format!(
-                    "cannot read the pins in {path}: {error}; the file is now {aside}"
-                ));
-            }
-        }
-        Saved::default()
+    fn read(&self) -> io::Result<(Saved, PinTerms)> {
+        let bytes = match fs::read(&self.path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Default::default()),
+            outcome => outcome?,
+        };
+        let Contents { boot_id, saved, terms } = serde_json::from_slice(&bytes)
+            .map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error))?;
+        Ok(if boot_id == self.boot_id { (saved, terms) } else { Default::default() })
     }
 
-    pub(super) fn store(&self, saved: Saved) -> anyhow::Result<()> {
-        let text = serde_json::to_vec(&Contents { boot_id: self.boot_id.clone(), saved })?;
+    /// A file that cannot be read is set aside rather than overwritten, and must not stop the daemon.
+    pub(super) fn load(&self, reporter: &Reporter) -> (Saved, PinTerms) {
+        self.read().unwrap_or_else(|error| {
+            let aside = self.path.with_extension("unreadable");
+            let _ = fs::rename(&self.path, &aside);
+            let (path, aside) = (self.path.display(), aside.display());
+            reporter
+                .warn(format!("cannot read the pins in {path}: {error}; the file is now {aside}"));
+            Default::default()
+        })
+    }
+
+    pub(super) fn store(&self, saved: Saved, terms: PinTerms) -> anyhow::Result<()> {
+        let text = serde_json::to_vec(&Contents { boot_id: self.boot_id.clone(), saved, terms })?;
         replace_file(&self.path, &text, 0o600).with_context(|| {
             format!("cannot write {}, so pins will not outlast a restart", self.path.display())
         })
@@ -84,11 +121,28 @@ mod tests {
         let reporter = Reporter::start().unwrap();
 
         assert_eq!(in_boot("other").load(&reporter), Default::default());
-        in_boot("b").store(in_boot("b").load(&reporter)).unwrap();
+        let (saved, terms) = in_boot("b").load(&reporter);
+        in_boot("b").store(saved, terms).unwrap();
 
         // Qdiscs are no longer deleted, and 0.1.0 reads a file without that list.
         let expected = FIRST_FORMAT.replace(r#""qdiscs":[3],"#, "");
         assert_eq!(fs::read_to_string(&path).unwrap(), expected);
+    }
+
+    /// With an end two minutes after the boot, and the interface behind the name.
+    const SECOND_FORMAT: &str = r#"{"boot_id":"b","pins":[{"interface":"ib0","group":"239.1.2.3","join":"full","tag":"42"}],"direct_joins":[],"ends":[[{"secs":120,"nanos":0},{"interface":"ib0","group":"239.1.2.3","join":"full","tag":"42"}]],"anchors":{"ib0":{"index":3,"port_guid":1,"bond":false}}}"#;
+
+    #[test]
+    fn the_second_format_is_read_whole_and_its_ends_do_not_outlast_their_boot() {
+        let directory = tempfile::tempdir().unwrap();
+        let in_boot = |id: &str| SavedFile::in_boot(directory.path().join("state.json"), id);
+        fs::write(in_boot("b").path, SECOND_FORMAT).unwrap();
+
+        assert_eq!(in_boot("other").read().unwrap(), Default::default());
+        let (saved, terms) = in_boot("b").read().unwrap();
+        assert_eq!(terms.ends().map(|(_, end)| end.as_secs()).collect::<Vec<_>>(), [120]);
+        in_boot("b").store(saved, terms).unwrap();
+        assert_eq!(fs::read_to_string(in_boot("b").path).unwrap(), SECOND_FORMAT);
     }
 
     #[test]

@@ -12,7 +12,7 @@ use super::line::Line;
 use crate::control::Call;
 
 /// For each of the two rounds of questions.
-const SA_PATIENCE: Duration = Duration::from_millis(2500);
+pub(super) const SA_PATIENCE: Duration = Duration::from_millis(2500);
 /// Too short for any question to be asked twice.
 const LOCAL_PATIENCE: Duration = Duration::from_millis(700);
 /// A join that was on its way at the first round is over by the second.

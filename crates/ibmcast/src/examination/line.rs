@@ -6,7 +6,7 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
 use ibmcast_core::{Action, Agent, Event};
-use ibmcast_proto::{Reply, Request};
+use ibmcast_proto::{Gid, Reply, Request};
 use ibmcast_rdma::{PortDetails, SaClient};
 use tokio::sync::mpsc;
 
@@ -19,13 +19,33 @@ pub(super) struct Line<'a> {
 }
 
 /// One round of questions.
-struct Round {
+pub(super) struct Round {
+    questions: Vec<Request>,
     open: HashSet<Request>,
     answers: HashMap<Request, Reply>,
     deadline: Instant,
 }
 
 impl Round {
+    pub(super) fn new(questions: Vec<Request>, patience: Duration) -> Self {
+        let open = questions.iter().copied().collect();
+        Self { questions, open, answers: HashMap::new(), deadline: Instant::now() + patience }
+    }
+
+    /// `None` if the daemon does not have the port open.
+    pub(super) fn ask_daemon(&mut self, daemon: &mpsc::Sender<Call>, port: Gid) -> Option<()> {
+        let (sender, replies) = channel();
+        daemon.blocking_send(Call::Inquire(port, self.questions.clone(), sender)).ok()?;
+        while let Some(left) = self.time_left() {
+            match replies.recv_timeout(left) {
+                Ok((question, reply)) => self.note(question, reply),
+                Err(RecvTimeoutError::Timeout) => break,
+                Err(RecvTimeoutError::Disconnected) => return None,
+            }
+        }
+        Some(())
+    }
+
     fn time_left(&self) -> Option<Duration> {
         self.deadline.checked_duration_since(Instant::now()).filter(|_| !self.open.is_empty())
     }
@@ -53,34 +73,18 @@ impl<'a> Line<'a> {
         questions: Vec<Request>,
         patience: Duration,
     ) -> HashMap<Request, Reply> {
-        let open = questions.iter().copied().collect();
-        let mut round =
-            Round { open, answers: HashMap::new(), deadline: Instant::now() + patience };
-        if self.ask_through_daemon(&questions, &mut round).is_none() {
-            self.ask_alone(&questions, &mut round);
+        let mut round = Round::new(questions, patience);
+        if self.daemon.and_then(|daemon| round.ask_daemon(daemon, self.port.gid)).is_none() {
+            self.ask_alone(&mut round);
         }
         round.answers
     }
 
-    /// `None` if there is no daemon here that has the port open.
-    fn ask_through_daemon(&self, questions: &[Request], round: &mut Round) -> Option<()> {
-        let (sender, replies) = channel();
-        self.daemon?.blocking_send(Call::Inquire(self.port.gid, questions.into(), sender)).ok()?;
-        while let Some(left) = round.time_left() {
-            match replies.recv_timeout(left) {
-                Ok((question, reply)) => round.note(question, reply),
-                Err(RecvTimeoutError::Timeout) => break,
-                Err(RecvTimeoutError::Disconnected) => return None,
-            }
-        }
-        Some(())
-    }
-
-    fn ask_alone(&mut self, questions: &[Request], round: &mut Round) {
+    fn ask_alone(&mut self, round: &mut Round) {
         let (port, state, now) = (self.port.gid, self.port.state.clone(), Instant::now);
         let mut core = Agent::new(Default::default(), Default::default(), fastrand::u64(..), now());
         core.handle_event(Event::Port { port, state, reset: false }, now());
-        questions.iter().for_each(|question| core.handle_inquiry(port, *question));
+        round.questions.iter().for_each(|question| core.handle_inquiry(port, *question));
         while let Some(left) = round.time_left() {
             core.handle_timeout(now());
             while let Some(action) = core.poll_action() {

@@ -4,8 +4,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use ibmcast_diag::doctor::{Examination, Scope};
+use ibmcast_proto::{Gid, Request};
 use tokio::sync::{Mutex, mpsc};
 
+use super::asking::SA_PATIENCE;
+use super::line::Round;
 use super::{examine, judge};
 use crate::control::{Call, Response};
 use crate::daemon::SettingsSource;
@@ -20,6 +23,15 @@ pub(crate) struct Examiner {
 }
 
 impl Examiner {
+    /// Returns when the core has had the SA's table of the port's memberships, or will not get it.
+    pub(crate) async fn audit(&self, port: Gid, daemon: mpsc::Sender<Call>) -> Response {
+        // A port passes its replies on to one inquirer at a time.
+        let _turn = self.latest.lock().await;
+        let mut round = Round::new(vec![Request::Memberships], SA_PATIENCE);
+        let _ = tokio::task::spawn_blocking(move || round.ask_daemon(&daemon, port)).await;
+        Response::End
+    }
+
     pub(crate) async fn answer(
         &self,
         only: Option<String>,

@@ -94,6 +94,13 @@ fn add_port(metrics: &mut Exposition, port: &PortStatus) {
         "Times that the port had to join anew, as after a change or restart of the subnet manager.",
     );
     metrics.counter(about, &[label], port.resets);
+    if let Some(groups) = port.unaccounted_groups {
+        let about = (
+            "unaccounted_groups",
+            "Memberships at the last audit that no interface here accounts for.",
+        );
+        metrics.gauge(about, &[label], groups as f64);
+    }
     if let Some(capacity) = port.mlid_capacity {
         let about = ("mlid_capacity", "The size of the switch's multicast table.");
         metrics.gauge(about, &[label], capacity);
@@ -130,6 +137,11 @@ fn add_limits(metrics: &mut Exposition, interface: &InterfaceStatus) {
             "created_groups_limit",
             "The setting max_created_groups.",
             Some(interface.max_created_groups.into()),
+        ),
+        (
+            "received_groups",
+            "Groups that it receives, or tries to.",
+            Some(interface.received_groups as f64),
         ),
         (
             "mlids_in_use",

@@ -15,7 +15,8 @@ fn status(interface: &str) -> Status {
         "waiting_for": [], "unmanaged": [], "flood_drops": 15,
         "ports": [{
             "name": "mlx5_0:1", "gid": "fe80::1", "sm_lid": 1, "mlid_capacity": 1024,
-            "requests": 10, "backlog": 5, "resets": 6, "problems": [problem, problem],
+            "requests": 10, "backlog": 5, "resets": 6, "unaccounted_groups": 17,
+            "problems": [problem, problem],
             "results": {"succeeded": 1, "not_found": 2, "refused": 3, "unanswered": 4},
             "join_latency": {"counts": [1, 2, 0, 0, 0, 4], "total_microseconds": 20_500_000},
         }],
@@ -23,7 +24,7 @@ fn status(interface: &str) -> Status {
             "name": interface, "port": "mlx5_0:1", "pkey": "0xffff", "mode": "enforce",
             "carrier": true, "create_sendonly_mcast_groups": true,
             "created_groups": 7, "max_created_groups": 8, "mlids_in_use": 9, "mlid_limit": 512,
-            "packets": packets, "repairs": 16, "problems": [],
+            "packets": packets, "repairs": 16, "received_groups": 18, "problems": [],
             "groups": [group("open"), group("closed"), group("open")],
         }],
     }))
@@ -44,6 +45,8 @@ fn each_figure_of_the_status_reaches_its_own_series() {
         r#"groups{interface="ib0",state="failed"} 0"#,
         r#"created_groups{interface="ib0"} 7"#,
         r#"created_groups_limit{interface="ib0"} 8"#,
+        r#"unaccounted_groups{port="mlx5_0:1"} 17"#,
+        r#"received_groups{interface="ib0"} 18"#,
         r#"mlids_in_use{interface="ib0"} 9"#,
         r#"mlids_limit{interface="ib0"} 512"#,
         r#"packets_kept_total{interface="ib0"} 11"#,

@@ -8,7 +8,7 @@ use ibmcast_core::status::{Explanation, Sender};
 use ibmcast_core::{GroupName, Notice, Subject, printable};
 use serde::{Deserialize, Serialize};
 
-use crate::output::describe_sender;
+use crate::output::{describe_sender, received_by};
 
 /// A notice in words.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -18,6 +18,9 @@ pub struct Change {
     pub(crate) place: String,
     pub(crate) group: Option<GroupName>,
     pub(crate) sender: Option<Sender>,
+    /// Who receives the groups that the text is about, and how many of them if not all.
+    pub(crate) receiver: Option<Sender>,
+    pub(crate) share: Option<usize>,
     #[serde(flatten)]
     pub(crate) why: Explanation,
 }
@@ -33,6 +36,8 @@ impl Change {
             place: notice.place.clone(),
             group: notice.group(),
             sender,
+            receiver: None,
+            share: None,
             why: notice.explanation(),
         }
     }
@@ -50,6 +55,9 @@ impl fmt::Display for Change {
             write!(f, ": ")?;
         }
         write!(f, "{}", printable(&self.why.text))?;
+        if let Some(receiver) = &self.receiver {
+            f.write_str(&received_by(receiver, self.share))?;
+        }
         match &self.why.fix {
             Some(fix) => write!(f, "; {}", printable(&fix.replace('\n', "; "))),
             None => Ok(()),

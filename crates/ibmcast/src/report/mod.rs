@@ -11,13 +11,14 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant, SystemTime};
 
 use ibmcast_core::Notice;
+use ibmcast_core::status::Sender;
 use tokio::sync::broadcast;
 
 pub use change::Change;
 use log::{Line, PacedLog};
 pub(crate) use log::{LogOptions, start_logging};
-pub(crate) use sender::Attribution;
 use sender::Finder;
+pub(crate) use sender::{Attribution, cgroup_of};
 
 const LOW_PRIORITY: i32 = 10;
 /// How long the end waits for the log, whose reader may be stuck.
@@ -29,6 +30,7 @@ enum Message {
     Identify(Arc<Attribution>),
     /// Boxed, since the channel makes room for its whole backlog at the start.
     Notice(Box<Notice>, Option<Arc<Attribution>>, SystemTime),
+    Worded(Box<(Notice, Change)>),
     Text(tracing::Level, String),
 }
 
@@ -70,6 +72,21 @@ impl Reporter {
         self.send(Message::Notice(Box::new(notice), sender, SystemTime::now()));
     }
 
+    /// With who receives the notice's groups, and how many of them if not all.
+    pub(crate) fn notice_of_receiver(
+        &self,
+        notice: Notice,
+        whose: Option<(Sender, Option<usize>)>,
+    ) {
+        let (receiver, share) = whose.unzip();
+        let change = Change {
+            receiver,
+            share: share.flatten(),
+            ..Change::new(&notice, None, SystemTime::now())
+        };
+        self.send(Message::Worded(Box::new((notice, change))));
+    }
+
     pub(crate) fn info(&self, text: impl ToString) {
         self.send(Message::Text(tracing::Level::INFO, text.to_string()));
     }
@@ -91,15 +108,25 @@ impl Reporter {
     }
 }
 
+/// Looking up a socket's owner must not delay a first packet on a processor that both share. Linux
+/// sets this for the one thread. The unit forbids it, and raises the packet thread instead.
+pub(crate) fn yield_to_packets() {
+    let _ = rustix::process::setpriority_process(None, LOW_PRIORITY);
+}
+
 fn work(
     inbox: &mpsc::Receiver<Message>,
     watchers: &broadcast::Sender<Box<Change>>,
     overflowed: &AtomicU64,
 ) {
-    // Looking up a sender must not delay its first packet on a processor that both share. Linux sets
-    // this for the one thread. The unit forbids it, and raises the packet thread instead.
-    let _ = rustix::process::setpriority_process(None, LOW_PRIORITY);
+    yield_to_packets();
     let (mut log, mut finder) = (PacedLog::default(), Finder::default());
+    let publish = |change: Change, notice: &Notice| {
+        if watchers.receiver_count() > 0 {
+            let _ = watchers.send(Box::new(change.clone()));
+        }
+        Line::change(change, notice)
+    };
     loop {
         log.note_lost(overflowed.swap(0, Ordering::Relaxed));
         let message = match log.write_due(Instant::now()) {
@@ -111,11 +138,9 @@ fn work(
             Ok(Message::Text(level, text)) => log.push(Line::Text(level, text)),
             Ok(Message::Notice(notice, sender, time)) => {
                 let change = Change::new(&notice, sender.and_then(|sender| sender.known()), time);
-                if watchers.receiver_count() > 0 {
-                    let _ = watchers.send(Box::new(change.clone()));
-                }
-                log.push(Line::change(change, &notice));
+                log.push(publish(change, &notice));
             }
+            Ok(Message::Worded(worded)) => log.push(publish(worded.1, &worded.0)),
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => return log.flush(),
         }

@@ -117,7 +117,7 @@ fn owner_of_socket(clues: Clues) -> Option<Process> {
 }
 
 /// With cgroup v1 a process is in several; the deepest one is the job's.
-pub(super) fn cgroup_of(process: &Process) -> Option<String> {
+pub(crate) fn cgroup_of(process: &Process) -> Option<String> {
     let paths = process.cgroups().ok()?.into_iter().map(|cgroup| cgroup.pathname);
     paths.max_by_key(String::len).filter(|path| path != "/")
 }
