@@ -31,6 +31,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .clang_args(["-target", target, "-idirafter", &multiarch])
         .allowlist_file("bpf/gate.h")
         .derive_default(true)
+        .derive_partialeq(true)
         .layout_tests(false)
         .parse_callbacks(Box::new(PlainBytes))
         .generate()?

@@ -109,3 +109,41 @@ fn a_flat_out_sender_loses_no_more_than_with_the_kernel_alone() {
         assert_eq!((with_agent.received, with_agent.duplicates), (30_000, 0));
     }
 }
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn is_left_to_the_kernel_where_no_delay_is_allowed_and_the_limits_still_hold() {
+    let lab = Lab::start();
+    let agent = lab.host(1).agent("max_packet_delay = 0\nmax_created_groups = 20");
+    let receiver = lab.host(2).listen(GROUP);
+
+    agent.signal(Signal::SIGSTOP);
+    lab.host(1).send(GROUP).burst(10);
+    assert!(assert_whole(&receiver, 10).first_latency < Some(millis(1)));
+    agent.signal(Signal::SIGCONT);
+    lab.host(1).send("239.4.0.1").spray(100);
+    sleep(secs(3));
+
+    assert_eq!(entry(&agent, GROUP)["held"], "sendonly");
+    let created = (1..=100).filter_map(|last| lab.sa.group(mgid(&format!("239.4.0.{last}"))));
+    assert!((10..20).contains(&created.count()));
+}
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn is_not_delayed_by_an_interface_that_cannot_get_ready() {
+    let lab = Lab::builder().links_down().start();
+    let agent = lab.host(1).agent("");
+    // librdmacm opens it again for its first bind.
+    lab.host(1).run("rm /dev/infiniband/uverbs1");
+    (1..=2).for_each(|host| lab.host(host).link_up());
+    sleep(secs(10));
+    logged(&agent, "cannot-hold");
+    let receiver = lab.host(2).listen(NTP);
+
+    for _ in 0..3 {
+        lab.host(1).send(NTP).burst(1);
+        assert!(assert_whole(&receiver, 1).first_latency < Some(millis(5)));
+        sleep(secs(64));
+    }
+}

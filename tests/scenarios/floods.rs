@@ -55,9 +55,9 @@ fn a_user_who_has_filled_the_tap_can_send_again_and_a_sprayed_group_serves_other
     let agent = lab.host(1).agent(JOIN_EXISTING);
     let (first, sprayed) = (lab.host(2).listen(GROUP), lab.host(2).listen("239.121.6.1"));
     sleep(secs(10));
-    burst_while_stopped(&lab, &agent, NTP, 10_000);
+    burst_while_stopped(&lab, &agent, NTP, 17_000);
 
-    assert_eq!(agent.status()["flood_drops"], 10_000 - 8192);
+    assert_is_a_users_room(17_000 - agent.status()["flood_drops"].as_u64().unwrap());
     lab.host(1).send(GROUP).uid(uid::ALICE).burst(10);
     assert_whole(&first, 10);
 
@@ -97,8 +97,7 @@ fn a_flood_to_an_undecided_group_overflows_and_does_not_open_the_gate() {
     let sent = flood.stop().sent;
     sleep(secs(1));
     let (status, packets) = (agent.status(), entry(&agent, NTP)["packets"].clone());
-    let counts = [&packets["overflowed"], &packets["refused"], &status["flood_drops"]]
-        .map(|count| count.as_u64().unwrap());
+    let counts = [&status["flood_drops"], &packets["refused"]].map(|count| count.as_u64().unwrap());
     assert!(counts[0] > 0 && counts.iter().sum::<u64>() == sent, "{counts:?} of {sent}");
     assert_eq!(sets(&lab, 1, mgid(NTP)), 0);
     assert!(agent.peak_bytes() < 64 << 20);

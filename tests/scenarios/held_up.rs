@@ -1,12 +1,11 @@
-//! A daemon that gets no processor time costs no packet of what it has vouched for.
+//! A daemon that gets no processor time costs no packet of what the policy is sure to allow.
 
 use ibmcast_lab::*;
 
 use crate::support::*;
 
 /// More than one user may put on the way to the daemon.
-const LONG_BURST: u64 = 10_000;
-const OVERFLOW: u64 = LONG_BURST - 8192;
+const LONG_BURST: u64 = 17_000;
 
 #[test]
 #[ignore = "needs the lab: make test"]
@@ -41,6 +40,13 @@ fn dropped_behind_its_back(lab: &Lab, agent: &Agent, group: &str) -> u64 {
 }
 
 #[track_caller]
+fn assert_overflows(lab: &Lab, agent: &Agent, group: &str) {
+    let before = sets(lab, 1, mgid(group));
+    assert_is_a_users_room(LONG_BURST - dropped_behind_its_back(lab, agent, group));
+    assert_eq!(sets(lab, 1, mgid(group)), before, "{group}");
+}
+
+#[track_caller]
 fn assert_loses_nothing(lab: &Lab, agent: &Agent, group: &str) {
     let receiver = lab.host(2).listen(group);
     assert_eq!(dropped_behind_its_back(lab, agent, group), 0, "{group}");
@@ -59,8 +65,7 @@ fn by_default_a_long_burst_overtakes_it_unless_a_limit_is_reached() {
     lab.host(1).send("239.122.0.1").uid(uid::ALICE).gap(millis(1)).spray(600);
     sleep(secs(5));
 
-    assert_eq!(dropped_behind_its_back(&lab, &agent, NTP), OVERFLOW);
-    assert_eq!(lab.sa.group(mgid(NTP)), None);
+    assert_overflows(&lab, &agent, NTP);
 }
 
 #[test]
@@ -78,7 +83,7 @@ fn under_policy_0_only_bursts_to_received_and_pinned_groups_do() {
         assert_loses_nothing(&lab, &agent, group);
     }
     for group in [NTP, dropped, left] {
-        assert_eq!(dropped_behind_its_back(&lab, &agent, group), OVERFLOW, "{group}");
+        assert_overflows(&lab, &agent, group);
     }
 }
 
@@ -88,7 +93,6 @@ fn what_is_lost_at_a_full_tap_or_an_interface_that_is_down_is_counted_as_that() 
     let lab = Lab::start();
     lab.host(1).sysctl("net.ipv6.conf.all.disable_ipv6", "1");
     let agent = lab.host(1).agent(CREATE);
-    let _local = lab.host(1).listen(GROUP);
     sleep(secs(3));
 
     agent.signal(Signal::SIGSTOP);
@@ -102,10 +106,40 @@ fn what_is_lost_at_a_full_tap_or_an_interface_that_is_down_is_counted_as_that() 
 
     lab.host(1).link_up();
     sleep(secs(3));
-    agent.signal(Signal::SIGSTOP);
-    for user in 2001..=2005 {
-        lab.host(1).send(&format!("239.123.0.{}", user % 10)).uid(user).burst(7000);
+    lab.host(1).ip(&format!("link set {TAP} txqueuelen 100"));
+    burst_while_stopped(&lab, &agent, NTP, 150);
+    assert_eq!(agent.status()["tap_drops"], 50);
+}
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn lone_packets_to_a_pinned_held_or_received_group_need_no_daemon() {
+    let lab = Lab::start();
+    let groups @ [pinned, held, received] = ["239.124.0.1", "ff05::124:2", "239.124.0.3"];
+    let agent = lab.host(1).agent(&format!("{JOIN_EXISTING}{}", pin("ib1", pinned, "sendonly")));
+    let _local = lab.host(1).listen(received);
+    let receivers = groups.map(|group| lab.host(2).listen(group));
+    lab.host(1).send(held).burst(1);
+    assert_whole(&receivers[1], 1);
+    sleep(secs(5));
+
+    for (pause, gap) in [(0, 10), (64, 1000), (100, 10)] {
+        agent.signal(Signal::SIGCONT);
+        sleep(secs(pause));
+        agent.signal(Signal::SIGSTOP);
+        for (group, receiver) in groups.iter().zip(&receivers) {
+            let count = 1 + 900 / gap;
+            lab.host(1).send(group).gap(millis(gap)).burst(count);
+            sleep(millis(1));
+            assert_eq!(receiver.take_tally().received, count, "{group} after {pause} s");
+        }
     }
+
     agent.signal(Signal::SIGCONT);
-    assert_eq!(agent.status()["tap_drops"], 5 * 7000 - 32_767);
+    sleep(secs(100));
+    lab.fabric.delay_sa(millis(50));
+    for (group, receiver) in groups.iter().zip(&receivers) {
+        lab.host(1).send(group).burst(1000);
+        assert_whole(receiver, 1000);
+    }
 }

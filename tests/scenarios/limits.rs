@@ -8,7 +8,7 @@ use crate::support::*;
 #[ignore = "needs the lab: make test"]
 fn three_hosts_spraying_leave_the_reserve_free_and_creation_resumes_later() {
     let lab = Lab::start();
-    let _agents = [0, 1, 2, 3].map(|host| lab.host(host).agent(""));
+    let agents = [0, 1, 2, 3].map(|host| lab.host(host).agent(""));
 
     let sprays = [1, 2, 3].map(|host| {
         lab.host(host)
@@ -44,7 +44,72 @@ fn three_hosts_spraying_leave_the_reserve_free_and_creation_resumes_later() {
     lab.host(1).send("239.32.0.1").uid(uid::NOBODY).gap(millis(20)).spray(10);
     sleep(secs(1));
     assert!((1..=10).all(|last| lab.sa.group(mgid(&format!("239.32.0.{last}"))).is_some()));
+    assert!(agents[1].status()["interfaces"][0]["mlids_in_use"].as_u64().unwrap() < 60);
     assert_eq!(lab.sm.errors(), NO_ERRORS);
+}
+
+/// The share of the MLIDs, in per cent, that is free after so many hosts have sprayed flat out.
+fn free_after_sprayers(count: usize) -> usize {
+    let lab = Lab::builder().hosts(count + 1).start();
+    let _agents: Vec<_> = (1..=count).map(|host| lab.host(host).agent("")).collect();
+    let spray = |host| {
+        let sender = lab.host(host).send(&format!("239.{}.0.1", 200 + host)).uid(uid::NOBODY);
+        sender.groups(1500).start_burst(9000)
+    };
+
+    (1..=count).map(spray).collect::<Vec<_>>().into_iter().for_each(|it| _ = it.wait());
+
+    sleep(secs(3));
+    let free = 100 - 100 * lab.sa.mlids().len() / Fabric::MLIDS;
+    println!("{count} sprayers leave {free}% free");
+    free
+}
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn three_hosts_that_go_round_1500_groups_flat_out_leave_two_fifths_free() {
+    assert!(free_after_sprayers(3) >= 40);
+}
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn a_table_whose_size_is_hidden_is_taken_for_a_small_one_until_it_is_set() {
+    let partitions = "Default=0x7fff : ALL=limited, SELF=full ;
+        Tenant=0x8001, ipoib : ALL_CAS=full ;";
+    let lab = Lab::builder().mlids(4096).partitions(partitions).without_carrier().start();
+    let tenant = lab.host(1).add_child(0x8001, ChildBy::IpLink);
+    let agent = lab.host(1).agent("");
+    let spray = |first| {
+        lab.host(1).send(first).on(&tenant).uid(uid::NOBODY).gap(millis(1)).spray(700);
+        sleep(secs(10));
+        lab.sa.mlids().len()
+    };
+
+    assert!((480..=512).contains(&spray("239.60.0.1")));
+    logged(&agent, "table-size-unknown");
+    reload(&agent, "mlid_capacity = 4096");
+    assert!(spray("239.61.0.1") > 900);
+}
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn a_group_counts_for_as_long_as_gc_interval_makes_the_driver_keep_it() {
+    const SYSCTL: &str = "/proc/sys/net/ipv4/neigh/default/gc_interval";
+    for (interval, pause, kept) in [("5", 20, 0), ("3600", 600, 1)] {
+        let usual = std::fs::read(SYSCTL).unwrap();
+        std::fs::write(SYSCTL, interval).unwrap();
+        let lab = Lab::builder().hosts(2).start();
+        lab.host(1).sysctl("net.ipv6.conf.all.disable_ipv6", "1");
+        let agent = lab.host(1).agent("sendonly_idle_timeout = \"1s\"");
+
+        lab.host(1).send(GROUP).burst(1);
+        sleep(secs(pause));
+
+        let counted = agent.status()["interfaces"][0]["created_groups"].clone();
+        let at_the_sa = lab.sa.group(mgid(GROUP)).iter().count();
+        std::fs::write(SYSCTL, usual).unwrap();
+        assert_eq!((counted, at_the_sa), (kept.into(), kept), "at {interval}");
+    }
 }
 
 #[test]
@@ -84,13 +149,22 @@ fn a_receivers_group_in_the_reserve_can_be_sent_to_and_the_reserve_is_per_interf
         lab.host(3).agent("mlid_reserve = \"99%\""),
     ];
     let receiver = lab.host(2).listen(GROUP);
-    for host in [1, 3] {
-        lab.host(host).send(GROUP).burst(100);
-        assert_whole(&receiver, 100);
-
-        lab.host(host).send(NTP).burst(1);
+    for (host, allowed) in [(1, 0), (3, 32)] {
+        lab.host(host).send("239.33.0.1").uid(uid::ALICE).gap(millis(20)).spray(50);
         sleep(secs(1));
-        assert_eq!(lab.sa.group(mgid(NTP)), None);
+        let created = (1..=50).filter_map(|last| lab.sa.group(mgid(&format!("239.33.0.{last}"))));
+        assert_eq!(created.count(), allowed);
+
+        lab.host(host).send(GROUP).uid(uid::ALICE).burst(100);
+        assert_whole(&receiver, 100);
     }
     assert_eq!(lab.sm.errors(), NO_ERRORS);
+}
+
+mod soak {
+    #[test]
+    #[ignore = "needs the lab: make soak"]
+    fn fourteen_hosts_that_spray_flat_out_leave_a_tenth_free() {
+        assert!(super::free_after_sprayers(14) >= 10);
+    }
 }

@@ -131,6 +131,12 @@ pub(crate) fn burst_while_stopped(lab: &Lab, agent: &Agent, group: &str, count: 
     sleep(secs(1));
 }
 
+/// One user may have 16,000 small packets on their way, less half of the kernel's few.
+#[track_caller]
+pub(crate) fn assert_is_a_users_room(packets: u64) {
+    assert!((15_996..=16_000).contains(&packets), "{packets}");
+}
+
 /// A running `watch --json` on host 1.
 pub(crate) struct Watch {
     _process: Process,

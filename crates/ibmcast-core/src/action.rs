@@ -1,8 +1,10 @@
 //! What the core asks the outside world to do.
 
+use std::time::Duration;
+
 use ibmcast_proto::{Gid, JoinState, Mgid, Request};
 
-use crate::{Destination, GateMode, GateRule, IfIndex, Notice, Packet, Vouched};
+use crate::{Destination, GateMode, GateRule, IfIndex, Notice, Packet};
 
 /// Something to do.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -30,8 +32,9 @@ pub enum InterfaceAction {
     ForgetGate(Destination),
     /// Report what the gate has seen of a destination.
     ReadGate(Destination),
-    /// Vouch for something to the gate, or take that back.
-    Vouch(Vouched, bool),
+    /// Tell the gate that the port is in a group, and how long the driver may need to join it; or
+    /// take that back.
+    Vouch(Mgid, Option<Duration>),
     /// Hand a packet to the driver.
     Replay {
         /// Its flow.

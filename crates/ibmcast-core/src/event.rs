@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
+use std::time::Duration;
 
 use ibmcast_proto::{Gid, Mgid, Mlid, Reply, Request};
 
@@ -25,6 +26,8 @@ pub enum Event {
     },
     /// A port is gone. Its interfaces have been removed first.
     PortRemoved(Gid),
+    /// The kernel's `gc_interval` for neighbours, by which the driver forgets idle groups.
+    GcInterval(Duration),
     /// The SA answered an [`Action::Ask`](crate::Action::Ask), perhaps long ago.
     Reply(Gid, Request, Reply),
     /// Something happened on one interface.
@@ -40,8 +43,10 @@ pub enum InterfaceEvent {
     GatePossible,
     /// The gate diverted a packet.
     Diverted(Destination, Packet),
-    /// An observing gate passed the first packet of a flow.
-    Observed(Destination, Uid),
+    /// The gate passed a packet of a flow that has no open rule.
+    Passed(Destination, Uid),
+    /// Another user or job sends the flow now.
+    NewSender(Destination),
     /// The driver no longer has a flow's leading packet in its queue.
     LeadTaken(Destination),
     /// The device had no room for the packet just replayed.
@@ -65,10 +70,10 @@ pub enum InterfaceEvent {
 impl InterfaceEvent {
     /// The one flow that it is about.
     pub(crate) fn destination(&self) -> Option<Destination> {
-        use InterfaceEvent::{Congested, Diverted, GateRead, LeadTaken, Observed, ReplayFailed};
+        use InterfaceEvent::*;
         match *self {
-            Diverted(to, _) | Observed(to, _) | Congested(to, _) | GateRead(to, _) => Some(to),
-            LeadTaken(to) | ReplayFailed(to) => Some(to),
+            Diverted(to, _) | Passed(to, _) | Congested(to, _) | GateRead(to, _) => Some(to),
+            LeadTaken(to) | ReplayFailed(to) | NewSender(to) => Some(to),
             _ => None,
         }
     }

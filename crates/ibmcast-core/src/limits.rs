@@ -13,31 +13,50 @@ pub const REQUESTS_IN_FLIGHT: usize = 32;
 /// An SA that has answered nothing for this long is taken to be silent.
 pub const SILENCE: Duration = Duration::from_secs(2);
 
-/// Bytes of packets kept, in all. One user may have as many as remain free.
-pub const KEPT_BYTES: usize = 32 << 20;
+/// A packet weighs 1, and 1 more for each so many bytes.
+pub const WEIGHT_BYTES: usize = 1024;
+/// The weight of one user's diverted packets past which the user's allowed flows pass. It is
+/// replayed in a quarter of a second.
+pub const KEEP: u32 = 8192;
+/// The same behind a shaper: about what a socket's own buffer holds.
+pub const KEEP_WHEN_SHAPED: u32 = 128;
 /// Flows tracked, in all. One user may have as many as remain free.
 pub const TRACKED_FLOWS: usize = 32_768;
-/// Flows of one user that may wait for a decision.
+/// Flows of one user that may wait for a decision while questions are being rationed.
 pub const UNDECIDED_FLOWS: usize = 2048;
 /// One user's destinations that share an MGID, as IPv6 groups with the same low 80 bits do.
 pub const FLOWS_PER_GROUP: usize = 32;
 /// Pins added at run time.
 pub const RUNTIME_PINS: usize = 16_384;
 
-/// The SA answers a join before the SM has programmed the switches.
-pub const SWITCH_DELAY: Duration = Duration::from_millis(8);
 /// Kept packets replayed in one [`REPLAY_TICK`], on top of those that keep coming: an eighth of
 /// the driver's default receive ring.
 pub const REPLAY_BATCH: u32 = 32;
 /// The time between batches of replayed packets.
 pub const REPLAY_TICK: Duration = Duration::from_millis(1);
 
-/// An open gate arms itself after this long without a packet.
-pub const GATE_IDLE: Duration = Duration::from_secs(30);
-/// The driver keeps a sender's membership for at least this long after its last packet.
-pub const DRIVER_IDLE_MIN: Duration = Duration::from_secs(60);
-/// The driver has left a sender's group this long after its last packet: 90 s, and timer slack.
-pub const DRIVER_IDLE_MAX: Duration = Duration::from_secs(100);
+/// The times that follow from the kernel's `gc_interval` for neighbours.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct DriverIdle(pub(crate) Duration);
+
+impl DriverIdle {
+    pub(crate) const DEFAULT: Self = Self(Duration::from_secs(30));
+
+    /// An open gate arms itself after this long without a packet.
+    pub(crate) fn gate(self) -> Duration {
+        self.0
+    }
+
+    /// The driver keeps a sender's membership for at least this long after its last packet.
+    pub(crate) fn least(self) -> Duration {
+        self.0 * 2
+    }
+
+    /// It has left by then: three intervals, and timer slack.
+    pub(crate) fn most(self) -> Duration {
+        self.0 * 10 / 3
+    }
+}
 
 /// One of the limits on a user's flows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -33,6 +33,20 @@ pub struct Link {
     pub carrier: bool,
     /// With `umcast` the driver ignores a receiver whose group anyone else holds.
     pub umcast: bool,
+    /// What else a packet meets on its way out.
+    pub egress: Egress,
+}
+
+/// What a replayed packet meets that its sender's own would not.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Egress {
+    /// Nothing.
+    #[default]
+    Plain,
+    /// A qdisc that limits the rate. A kept packet no longer makes its sender wait for that.
+    Shaped,
+    /// An nftables chain, which may tell the daemon's socket from the sender's.
+    Filtered,
 }
 
 impl Link {

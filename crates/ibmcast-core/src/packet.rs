@@ -1,10 +1,11 @@
 //! Packets on their way through the gate, and the gate's state for each destination.
 
 use std::net::IpAddr;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use ibmcast_proto::Mgid;
 use serde::{Deserialize, Serialize};
+
+use crate::limits::WEIGHT_BYTES;
 
 /// The user who owns a sending socket.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -35,11 +36,6 @@ impl Sequence {
     pub(crate) fn previous(self) -> Self {
         Self(self.0.wrapping_sub(1))
     }
-
-    /// Later than any packet that can be outstanding.
-    pub(crate) fn far_ahead(self) -> Self {
-        Self(self.0.wrapping_add(1 << 30))
-    }
 }
 
 /// An IP packet that the gate diverted.
@@ -49,7 +45,7 @@ pub struct Packet {
     pub sender: Uid,
     /// Its place in its flow.
     pub sequence: Sequence,
-    /// Its flow had been idle, so the driver may have forgotten the group.
+    /// Its flow was not being diverted before, so the driver may not have joined.
     pub first: bool,
     /// The firewall mark, to be put back on replay.
     pub mark: u32,
@@ -57,6 +53,13 @@ pub struct Packet {
     pub priority: u32,
     /// The packet, from its IP header on.
     pub bytes: Box<[u8]>,
+}
+
+impl Packet {
+    /// What it counts against its sender's room, here as in the gate.
+    pub(crate) fn weight(&self) -> usize {
+        1 + self.bytes.len() / WEIGHT_BYTES
+    }
 }
 
 /// What the gate does with one destination's packets. With no rule it diverts them.
@@ -74,13 +77,15 @@ pub enum GateRule {
     },
 }
 
-/// What an enforcing gate may pass undecided, rather than drop, when the way to the daemon is full.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Vouched {
-    /// Every packet to this group.
-    Group(Mgid),
-    /// Any flow that has sent many packets, as those of a spray have not.
-    AnyBurst,
+/// When an interface's gate stops diverting a flow that is sure to be allowed, and passes it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct GateTerms {
+    /// When the flow has been diverted for this long.
+    pub delay: Duration,
+    /// When its user's diverted packets weigh this much.
+    pub keep: u32,
+    /// Undecided flows are sure to be allowed while the daemon has at most so many yet to hear of.
+    pub credit: Option<u32>,
 }
 
 /// What the gate does on a whole interface.
@@ -101,6 +106,8 @@ pub struct GateReading {
     pub last_packet: Option<Instant>,
     /// Packets that it dropped.
     pub dropped: u64,
-    /// The cgroup of the socket that started the flow.
+    /// When the flow's present sender was last seen, likewise.
+    pub sender_seen: Option<Instant>,
+    /// The cgroup of its socket.
     pub cgroup: u64,
 }

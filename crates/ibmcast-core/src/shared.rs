@@ -7,6 +7,7 @@ use ibmcast_proto::{Gid, Mgid, PKey};
 
 use crate::agenda::Agenda;
 use crate::clock::Clock;
+use crate::limits::DriverIdle;
 use crate::pacer::Pacer;
 use crate::shares::Shares;
 use crate::{Action, Cause, IfIndex, InterfaceAction, Notice, Subject};
@@ -43,7 +44,9 @@ pub(crate) struct Shared {
     pub(crate) clock: Clock,
     pub(crate) actions: VecDeque<Action>,
     pub(crate) pacer: Pacer,
-    pub(crate) kept_bytes: Shares,
+    pub(crate) driver_idle: DriverIdle,
+    /// The weight of the kept packets.
+    pub(crate) kept: Shares,
     pub(crate) tracked_flows: Shares,
     pub(crate) undecided_flows: Shares,
 }
@@ -55,7 +58,8 @@ impl Shared {
             agenda: Agenda::new(),
             actions: VecDeque::new(),
             pacer: Pacer::default(),
-            kept_bytes: Shares::default(),
+            driver_idle: DriverIdle::DEFAULT,
+            kept: Shares::default(),
             tracked_flows: Shares::default(),
             undecided_flows: Shares::default(),
         }

@@ -19,6 +19,10 @@ impl Shares {
         self.by_user.get(&user).copied().unwrap_or(0)
     }
 
+    pub(crate) fn users(&self) -> impl Iterator<Item = (Uid, usize)> {
+        self.by_user.iter().map(|(user, amount)| (*user, *amount))
+    }
+
     /// Nobody may have more than they leave free, so a newcomer always finds room.
     pub(crate) fn has_room(&self, user: Uid, amount: usize, limit: usize) -> bool {
         self.of(user) + amount <= limit.saturating_sub(self.total + amount)

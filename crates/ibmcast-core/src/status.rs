@@ -59,6 +59,9 @@ pub struct PortStatus {
     pub results: RequestResults,
     /// How long holds took to stand.
     pub join_latency: Latencies,
+    /// How long after the SA's answer the switches were written, when that was last seen.
+    #[serde(default)]
+    pub switch_microseconds: Option<u64>,
     /// Requests that wait for their turn.
     pub backlog: usize,
     /// Times that the SA has forgotten the port.
@@ -175,6 +178,13 @@ pub struct PacketCounts {
     pub failed: u64,
 }
 
+impl PacketCounts {
+    /// The kernel has refused the packet just replayed.
+    pub(crate) fn note_failure(&mut self) {
+        (self.replayed, self.failed) = (self.replayed.saturating_sub(1), self.failed + 1);
+    }
+}
+
 /// One group on one interface.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct GroupStatus {
@@ -213,7 +223,7 @@ impl GroupStatus {
         let state = match mode {
             _ if fault.is_some() => GroupState::Failed,
             _ if member => GroupState::Member,
-            Mode::Enforce => GroupState::Pending,
+            Mode::Enforce | Mode::Permissive => GroupState::Pending,
             Mode::Observe | Mode::Off => GroupState::Observed,
         };
         let (address, why) = (name.address(), fault.map(|fault| fault.explain(Some(name))));

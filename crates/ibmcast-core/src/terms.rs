@@ -1,7 +1,5 @@
 //! The words in which parts speak of each other's business, without naming each other.
 
-use std::time::Instant;
-
 use ibmcast_proto::{ChosenAttributes, GroupAttributes, GroupRecord, Mgid, Mlid, Request};
 
 use crate::settings::Percent;
@@ -30,8 +28,8 @@ pub(crate) struct Room {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[rustfmt::skip]
 pub(crate) enum Outcome {
-    /// The port is a member, and the switches know it by then.
-    Ready { at: Instant },
+    /// The port is a member and the switches know it, or else the driver is to join.
+    Ready,
     /// The group does not exist. A flow that may create it is kept from that by this limit.
     Missing(Option<Cause>),
     Refused(Cause),

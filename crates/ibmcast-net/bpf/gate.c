@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 /*
  * The gate: a tc egress program that passes, drops or diverts IP multicast ahead of the IPoIB
- * driver. It needs nothing that Linux 4.18 lacks.
+ * driver. It keeps to the instructions and helpers of Linux 4.18. Old verifiers lose track of a
+ * pointer whose test is stored in a flag, so map values are copied out before they are combined.
  */
 #include <linux/bpf.h>
 #include <linux/if_ether.h>
@@ -13,18 +14,20 @@
 #include <bpf/bpf_helpers.h>
 
 #include "gate.h"
+#include "packet.h"
 
 #define MS		1000000LL
-/* An open flow goes back to its rule, and notes the time, only this often. */
+/* A passing flow goes back to its rule, and notes the time, only this often. */
 #define LEASE		(250 * MS)
 /* A daemon that leaves a diverted packet unread for this long is hung. */
 #define STALL		(1000 * MS)
-/* An allowed sender that is this many packets ahead of the replay may overtake it. */
-#define MAX_BACKLOG	6144
-/* Pages of packets that one user may put into the tap before the daemon has emptied it. */
-#define USER_BUDGET	8192
-/* A flow of this many packets is a burst, and not part of a spray. */
-#define BURST		256
+/* Another socket counts as a flow's sender once the last one has not been seen for this long. */
+#define SUCCESSION	(2000 * MS)
+/* The driver queues 64 packets while it joins. The rest is for a replay and for flows that share it. */
+#define AHEAD		48
+/* In tc_index, whose low bits gred reads: tells a packet that comes back from the driver's queue. */
+#define WENT_AHEAD	0x8000
+#define NO_MEMBER	-1
 
 #define PASS		TC_ACT_UNSPEC	/* on to the next filter */
 /* To no device. TC_ACT_SHOT would make sendto fail, and tcx takes TC_ACT_STOLEN for a pass. */
@@ -32,19 +35,7 @@
 
 #define ONCE(x)		(*(volatile typeof(x) *)&(x))
 
-struct link_header {
-	__be32 qpn;
-	__u8 mgid[12];
-	__be32 group_bits;
-	__be16 ethertype;
-	__u16 reserved;
-};
-_Static_assert(sizeof(struct link_header) == sizeof(struct note), "a note replaces the header");
-
-struct budget {
-	__u32 drains_seen;
-	__u32 spent;
-};
+enum { QUIET, JOINING, DIVERTING, PASSING };
 
 #define MAP(name, kind, key_type, value_type, entries, flags)	\
 	struct {						\
@@ -57,228 +48,266 @@ struct budget {
 
 MAP(flows, HASH, struct flow_key, struct flow, MAX_FLOWS, BPF_F_NO_PREALLOC);
 MAP(rules, HASH, struct flow_key, struct rule, MAX_FLOWS, BPF_F_NO_PREALLOC);
-MAP(vouched, HASH, struct group_key, __u32, MAX_FLOWS / 2, BPF_F_NO_PREALLOC);
-MAP(modes, HASH, __u32, __u32, 4096, BPF_F_NO_PREALLOC);
+MAP(members, HASH, struct group_key, __u32, MAX_FLOWS, BPF_F_NO_PREALLOC);
+MAP(interfaces, HASH, __u32, struct interface, 4096, BPF_F_NO_PREALLOC);
 MAP(own_sockets, HASH, __u64, __u32, 64, 0);
 MAP(daemon, ARRAY, __u32, struct daemon, 1, 0);
-MAP(watchdog, ARRAY, __u32, struct watchdog, 1, 0);
-MAP(budgets, LRU_HASH, __u32, struct budget, 4096, 0);
+MAP(totals, ARRAY, __u32, struct totals, 1, 0);
+/* By user. */
+MAP(unread, LRU_HASH, __u32, struct unread, 4096, 0);
+MAP(kept, HASH, __u32, __u32, 4096, BPF_F_NO_PREALLOC);
 /* The kernel empties this when the daemon's descriptors close, which takes the gate away. */
 MAP(alive, PROG_ARRAY, __u32, __u32, 1, 0);
 
-struct packet {
-	struct link_header link;
-	__u32 ip[5];		/* an IPv4 header, or the first half of an IPv6 one */
-	struct flow_key key;
-	bool is_report;		/* IGMP or MLD: the receivers may have changed */
-	__u32 uid;
-	__u32 frames;		/* that the tap will cut it into */
+/* What one packet is judged by. */
+struct situation {
+	struct packet p;
+	struct interface interface;
+	struct rule rule;
+	struct daemon *daemon;
+	struct totals *totals;
+	struct unread *user;
+	__s64 now;
+	__s64 join_time;	/* or NO_MEMBER */
+	__u32 weight;
+	__u32 own;		/* the weight of the user's packets in the tap and the daemon */
+	__u32 contested;	/* that, and everybody's */
 };
 
-static __always_inline bool read_ipv4(struct packet *p)
+static __always_inline void catch_up(struct unread *unread, __u32 drains)
 {
-	__u32 address = p->ip[4];
+	if (unread->drains_seen != drains)
+		*unread = (struct unread) { .drains_seen = drains };
+}
 
-	if (!IN_MULTICAST(bpf_ntohl(address)) ||
-	    p->link.group_bits != (address & bpf_htonl(0x0fffffff)))
-		return false;
-	p->key.address[3] = address;
-	p->key.control = p->is_report = ((__u8 *)p->ip)[9] == IPPROTO_IGMP;
+/* False for want of memory. */
+static __always_inline bool weigh(struct situation *s)
+{
+	__u32 drains = ONCE(s->daemon->drains), *held = bpf_map_lookup_elem(&kept, &s->p.uid);
+
+	s->own = held ? *held : 0;
+	if (!(s->user = bpf_map_lookup_elem(&unread, &s->p.uid))) {
+		struct unread fresh = {};
+
+		bpf_map_update_elem(&unread, &s->p.uid, &fresh, BPF_NOEXIST);
+		if (!(s->user = bpf_map_lookup_elem(&unread, &s->p.uid)))
+			return false;
+	}
+	catch_up(s->user, drains);
+	catch_up(&s->totals->unread, drains);
+	s->own += s->user->weight;
+	s->contested = s->own + s->totals->unread.weight + s->daemon->kept;
 	return true;
 }
 
-static __always_inline bool read_ipv6(struct __sk_buff *skb, struct packet *p)
+static __always_inline bool has_room(struct situation *s)
 {
-	__u32 offset = sizeof(p->link) + 40;
-	__u8 next = ((__u8 *)p->ip)[6], after[2];
-
-	if (bpf_skb_load_bytes(skb, offset - 16, p->key.address, 16) ||
-	    *(__u8 *)p->key.address != 0xff || p->link.group_bits != p->key.address[3])
-		return false;
-	if (next == IPPROTO_HOPOPTS && !bpf_skb_load_bytes(skb, offset, after, sizeof(after))) {
-		next = after[0];
-		offset += (after[1] + 1) * 8;
-	}
-	if (next == IPPROTO_ICMPV6 && !bpf_skb_load_bytes(skb, offset, after, sizeof(after))) {
-		p->is_report = after[0] == 131 || after[0] == 132 || after[0] == 143;
-		p->key.control = p->is_report || (after[0] >= 130 && after[0] <= 137);
-	}
-	return true;
+	return s->contested < ROOM;
 }
 
-/* False unless it is IP multicast behind the link header that we know. */
-static __always_inline bool read_packet(struct __sk_buff *skb, struct packet *p)
+static __always_inline void charge(struct situation *s)
 {
-	if (bpf_skb_load_bytes(skb, 0, p, sizeof(p->link) + sizeof(p->ip)))
-		return false;
-	p->key.ifindex = skb->ifindex;
-	if (p->link.ethertype == bpf_htons(ETH_P_IP))
-		return read_ipv4(p);
-	return p->link.ethertype == bpf_htons(ETH_P_IPV6) && read_ipv6(skb, p);
+	__sync_fetch_and_add(&s->user->weight, s->weight);
+	__sync_fetch_and_add(&s->totals->unread.weight, s->weight);
 }
 
-static __always_inline long write_note(struct __sk_buff *skb, struct packet *p, __u8 kind,
-				       __u32 sequence)
+/* Sends the daemon a copy, if there is room. False if the packet is spoilt, for want of memory. */
+static __always_inline bool tell(struct __sk_buff *skb, struct situation *s, __u8 kind)
 {
-	struct note note = {
-		.ifindex = p->key.ifindex, .uid = p->uid, .sequence = sequence,
-		.ethertype = bpf_htons(NOTE_ETHERTYPE), .kind = kind, .control = p->key.control,
-		.mark = skb->mark, .priority = skb->priority,
-	};
-
-	return bpf_skb_store_bytes(skb, 0, &note, sizeof(note), 0);
-}
-
-/* Sends the daemon a copy. False if the packet is spoilt, for want of memory. */
-static __always_inline bool tell(struct __sk_buff *skb, struct packet *p, struct daemon *d, __u8 kind)
-{
-	if (write_note(skb, p, kind, 0))
+	if ((kind != NOTE_NUDGE && !has_room(s)) || write_note(skb, &s->p, kind, 0))
 		return true;
-	bpf_clone_redirect(skb, d->tap, 0);
-	return !bpf_skb_store_bytes(skb, 0, &p->link, sizeof(p->link), 0);
+	charge(s);
+	bpf_clone_redirect(skb, s->daemon->tap, 0);
+	return !bpf_skb_store_bytes(skb, 0, &s->p.link, sizeof(s->p.link), 0);
 }
 
-/* One user's flood must not fill the tap for everybody. */
-static __always_inline bool spend_budget(struct __sk_buff *skb, struct packet *p, struct daemon *d)
+static __always_inline void read_decisions(struct situation *s)
 {
-	__u32 drains = ONCE(d->drains);
-	struct budget *budget = bpf_map_lookup_elem(&budgets, &p->uid);
+	struct group_key key = { .ifindex = s->p.key.ifindex };
+	struct rule *rule = bpf_map_lookup_elem(&rules, &s->p.key);
+	__u32 *join_ms;
 
-	if (!budget) {
-		struct budget fresh = { .drains_seen = drains };
-
-		bpf_map_update_elem(&budgets, &p->uid, &fresh, BPF_NOEXIST);
-		if (!(budget = bpf_map_lookup_elem(&budgets, &p->uid)))
-			return true;
-	}
-	if (budget->drains_seen != drains) {
-		budget->drains_seen = drains;
-		budget->spent = 0;
-	}
-	if (budget->spent >= USER_BUDGET)
-		return false;
-	__sync_fetch_and_add(&budget->spent, p->frames + skb->len / 4096);
-	return true;
+	if (rule)
+		s->rule = *rule;
+	__builtin_memcpy(key.mgid, s->p.link.mgid, sizeof(s->p.link.mgid));
+	__builtin_memcpy(key.mgid + sizeof(s->p.link.mgid), &s->p.link.group_bits, 4);
+	join_ms = bpf_map_lookup_elem(&members, &key);
+	s->join_time = join_ms ? *join_ms * MS : NO_MEMBER;
 }
 
-/* Whether the policy is sure to allow a flow that the daemon has yet to decide about. */
-static __always_inline bool is_vouched_for(struct packet *p, struct flow *flow)
+static __always_inline bool needs_credit(struct situation *s)
 {
-	struct group_key key = { .ifindex = p->key.ifindex };
-
-	if (flow && flow->diverted >= BURST && !p->key.control && bpf_map_lookup_elem(&vouched, &key))
-		return true;
-	__builtin_memcpy(key.mgid, p->link.mgid, sizeof(p->link.mgid));
-	__builtin_memcpy(key.mgid + sizeof(p->link.mgid), &p->link.group_bits, sizeof(p->link.group_bits));
-	return bpf_map_lookup_elem(&vouched, &key);
+	return s->rule.state != RULE_OPEN && s->join_time == NO_MEMBER;
 }
 
-static __always_inline struct flow *start_flow(struct packet *p)
+/* Whether the policy is sure to let the flow go. A spray has more new flows than any credit. */
+static __always_inline bool is_allowed(struct situation *s)
 {
-	struct flow fresh = {};
-
-	bpf_map_update_elem(&flows, &p->key, &fresh, BPF_NOEXIST);
-	return bpf_map_lookup_elem(&flows, &p->key);
+	return !needs_credit(s) || (__s64)s->totals->unread.new_flows <= s->interface.credit;
 }
 
-static __always_inline int pass_from_now_on(struct flow *flow, __s64 now)
+/* For how long the daemon has read nothing while there is something to read. */
+static __always_inline __s64 stalled_for(struct situation *s)
 {
-	flow->last_packet = now;
-	flow->passing = 1;
-	return PASS;
+	return ONCE(s->totals->reads_seen) == ONCE(s->daemon->reads) ?
+		s->now - (__s64)ONCE(s->totals->unread_since) : 0;
 }
 
-static __always_inline int observe(struct __sk_buff *skb, struct packet *p, struct daemon *d,
-				   struct flow *flow, bool idle, __s64 now)
+/* The one rule by which order gives way: then the sender has the kernel's back-pressure again. */
+static __always_inline bool overflows(struct situation *s, struct flow *flow)
 {
-	if (idle && !spend_budget(skb, p, d))
+	__s64 delay = s->interface.delay;
+
+	return s->own >= s->interface.keep || s->contested >= ROOM / 4 * 3 ||
+	       s->now - (__s64)flow->since >= delay || stalled_for(s) >= delay;
+}
+
+/* The daemon hears of a flow that passes until it has decided about it. */
+static __always_inline int pass(struct __sk_buff *skb, struct situation *s)
+{
+	return s->rule.state == RULE_OPEN || tell(skb, s, NOTE_PASSED) ? PASS : TC_ACT_SHOT;
+}
+
+static __always_inline int drop_flood(struct situation *s)
+{
+	__sync_fetch_and_add(&s->totals->flood_drops, 1);
+	return DROP;
+}
+
+static __always_inline int divert(struct __sk_buff *skb, struct situation *s, struct flow *flow)
+{
+	__u8 kind = flow->state == DIVERTING ? NOTE_DIVERTED : NOTE_FIRST;
+	__u32 reads = ONCE(s->daemon->reads);
+
+	if (!has_room(s))
+		return drop_flood(s);
+	flow->state = DIVERTING;
+	__sync_fetch_and_add(&flow->diverted, 1);
+	if (write_note(skb, &s->p, kind, ONCE(flow->diverted)))
 		return PASS;
-	if (!flow && !(flow = start_flow(p)))
-		return PASS;
-	pass_from_now_on(flow, now);
-	if (!idle)
-		return PASS;
-	flow->cgroup = bpf_skb_cgroup_id(skb);
-	return tell(skb, p, d, NOTE_OBSERVED) ? PASS : TC_ACT_SHOT;
+	charge(s);
+	if (s->totals->reads_seen != reads) {
+		ONCE(s->totals->unread_since) = s->now;
+		ONCE(s->totals->reads_seen) = reads;
+	}
+	return bpf_redirect(s->daemon->tap, 0);
 }
 
-static __always_inline int divert(struct __sk_buff *skb, struct packet *p, struct daemon *d,
-				  struct watchdog *w, struct flow *flow, bool idle, __s64 now)
+/* Whether a packet that passes now overtakes none, and finds the driver joined. */
+static __always_inline bool is_clear(struct situation *s, struct flow *flow)
 {
-	__u32 sequence = 0, reads = ONCE(d->reads);
-
-	if (flow || (flow = start_flow(p))) {
-		if (idle)
-			flow->cgroup = bpf_skb_cgroup_id(skb);
-		flow->passing = 0;
-		flow->last_packet = now;
-		__sync_fetch_and_add(&flow->diverted, 1);
-		sequence = ONCE(flow->diverted);
+	switch (flow->state) {
+	case JOINING:
+		return s->now - (__s64)flow->since >= s->join_time ||
+		       (flow->returned && flow->returned == flow->queued);
+	case DIVERTING:
+		return s->rule.state == RULE_OPEN && (__s32)(flow->diverted - s->rule.replayed) <= 0;
+	default:
+		return flow->state == PASSING;
 	}
-	if (write_note(skb, p, idle ? NOTE_FIRST : NOTE_DIVERTED, sequence))
-		return PASS;
-	if (w->reads_seen != reads) {
-		ONCE(w->unread_since) = now;
-		ONCE(w->reads_seen) = reads;
-	}
-	return bpf_redirect(d->tap, 0);
 }
 
-static __always_inline int enforce(struct __sk_buff *skb, struct packet *p, struct daemon *d,
-				   struct flow *flow, bool idle, __s64 now)
+static __always_inline int enforce(struct __sk_buff *skb, struct situation *s, struct flow *flow)
 {
-	__u32 zero = 0;
-	struct watchdog *w = bpf_map_lookup_elem(&watchdog, &zero);
-	struct rule *rule = bpf_map_lookup_elem(&rules, &p->key);
-	bool open = rule && rule->state == RULE_OPEN && !idle;
-
-	if (!w)
-		return PASS;
-	if (open && flow) {
-		/* With nothing outstanding, this packet overtakes none. */
-		__s32 backlog = flow->diverted - rule->replayed;
-
-		if (flow->passing || backlog <= 0 || backlog > MAX_BACKLOG)
-			return pass_from_now_on(flow, now);
-	}
-	if (ONCE(w->reads_seen) == ONCE(d->reads) && now - (__s64)ONCE(w->unread_since) > STALL) {
-		/* The unread packet may have been lost, so a live daemon gets another to read. */
-		if (now - (__s64)w->last_nudge < STALL)
-			return PASS;
-		w->last_nudge = now;
-		return tell(skb, p, d, NOTE_NUDGE) ? PASS : TC_ACT_SHOT;
-	}
-	if (rule && rule->state == RULE_CLOSED && now < (__s64)rule->closed_until) {
-		if (flow) {
-			flow->passing = 0;
-			flow->last_packet = now;
-			__sync_fetch_and_add(&flow->dropped, 1);
-		}
+	if (s->rule.state == RULE_CLOSED && s->now < (__s64)s->rule.closed_until) {
+		flow->state = QUIET;
+		__sync_fetch_and_add(&flow->dropped, 1);
 		return DROP;
 	}
-	if (spend_budget(skb, p, d))
-		return divert(skb, p, d, w, flow, idle, now);
-	if (rule ? rule->state == RULE_OPEN : is_vouched_for(p, flow))
-		return flow ? pass_from_now_on(flow, now) : PASS;
-	__sync_fetch_and_add(&w->flood_drops, 1);
-	return DROP;
+	if (flow->state == QUIET || flow->since < s->rule.closed_until ||
+	    (flow->state != DIVERTING && !is_allowed(s))) {
+		flow->state = s->join_time == NO_MEMBER ? QUIET : JOINING;
+		flow->since = s->now;
+		flow->queued = flow->returned = 0;
+		if (needs_credit(s))
+			__sync_fetch_and_add(&s->totals->unread.new_flows, 1);
+	}
+	if (is_clear(s, flow) || (overflows(s, flow) && is_allowed(s))) {
+		flow->state = PASSING;
+		return pass(skb, s);
+	}
+	if (flow->state == JOINING && !flow->returned && flow->queued < AHEAD) {
+		skb->tc_index |= WENT_AHEAD;
+		return flow->queued++ ? PASS : pass(skb, s);
+	}
+	if (stalled_for(s) <= STALL)
+		return divert(skb, s, flow);
+	/* The unread packet may have been lost, so a live daemon gets another to read. */
+	if (s->now - (__s64)s->totals->last_nudge < STALL)
+		return PASS;
+	s->totals->last_nudge = s->now;
+	return tell(skb, s, NOTE_NUDGE) ? PASS : TC_ACT_SHOT;
+}
+
+static __always_inline int observe(struct __sk_buff *skb, struct situation *s, struct flow *flow)
+{
+	if (flow->state == PASSING || !has_room(s))
+		return PASS;
+	flow->state = PASSING;
+	flow->since = s->now;
+	return tell(skb, s, NOTE_PASSED) ? PASS : TC_ACT_SHOT;
+}
+
+/* True if the flow's sender has just changed. */
+static __always_inline bool note_sender(struct __sk_buff *skb, struct flow *flow, __u64 cookie, __s64 now)
+{
+	bool known = flow->sender_seen;
+
+	if (known && flow->cookie == cookie) {
+		flow->sender_seen = now;
+		return false;
+	}
+	if (now - (__s64)flow->sender_seen < SUCCESSION)
+		return false;
+	flow->cookie = cookie;
+	flow->cgroup = bpf_skb_cgroup_id(skb);
+	flow->sender_seen = now;
+	return known;
+}
+
+static __always_inline int judge(struct __sk_buff *skb, struct situation *s, struct flow *flow, __u64 cookie)
+{
+	if (s->p.is_report && !tell(skb, s, NOTE_REPORT))
+		return TC_ACT_SHOT;
+	if (!flow) {
+		struct flow fresh = {};
+
+		/* A spray that has filled the tap must not fill this map too. */
+		if (has_room(s))
+			bpf_map_update_elem(&flows, &s->p.key, &fresh, BPF_NOEXIST);
+		if (!(flow = bpf_map_lookup_elem(&flows, &s->p.key))) {
+			if (needs_credit(s))
+				__sync_fetch_and_add(&s->totals->unread.new_flows, 1);
+			return s->interface.mode == MODE_OBSERVING || is_allowed(s) || stalled_for(s) > STALL ?
+				PASS : drop_flood(s);
+		}
+	}
+	if ((skb->tc_index & WENT_AHEAD) && flow->returned < flow->queued) {
+		flow->returned++;
+		return PASS;
+	}
+	if (s->now - (__s64)flow->last_packet >= (__s64)s->daemon->idle)
+		flow->state = QUIET;
+	flow->last_packet = s->now;
+	if (note_sender(skb, flow, cookie, s->now) && !s->p.key.control && !tell(skb, s, NOTE_SENDER))
+		return TC_ACT_SHOT;
+	return s->interface.mode == MODE_OBSERVING ? observe(skb, s, flow) : enforce(skb, s, flow);
 }
 
 static __always_inline int gate(struct __sk_buff *skb, __u32 frames)
 {
-	struct packet p = { .frames = frames };
-	__u32 zero = 0, *mode, *own;
-	struct daemon *d;
+	struct packet p = {};
+	struct interface *interface;
+	__u32 zero = 0, *own;
 	struct flow *flow;
-	__s64 now;
-	bool idle;
 	__u64 cookie;
+	__s64 now;
 
 	if (!read_packet(skb, &p))
 		return PASS;
 	now = bpf_ktime_get_ns();
 	flow = bpf_map_lookup_elem(&flows, &p.key);
-	if (flow && flow->passing && now - (__s64)flow->last_packet < LEASE && !p.is_report)
+	if (flow && flow->state == PASSING && now - (__s64)flow->last_packet < LEASE && !p.is_report)
 		return PASS;
 
 	/* A replay is known by its socket, since CAP_NET_RAW can forge a mark. */
@@ -291,17 +320,21 @@ static __always_inline int gate(struct __sk_buff *skb, __u32 frames)
 		return DROP;
 	}
 
-	d = bpf_map_lookup_elem(&daemon, &zero);
-	mode = bpf_map_lookup_elem(&modes, &p.key.ifindex);
-	if (!d || !mode)
+	interface = bpf_map_lookup_elem(&interfaces, &p.key.ifindex);
+	if (!interface)
 		return PASS;
-	idle = !flow || now - (__s64)flow->last_packet >= (__s64)d->idle;
 	p.uid = cookie && !p.key.control ? bpf_get_socket_uid(skb) : KERNEL_UID;
-	if (p.is_report && spend_budget(skb, &p, d) && !tell(skb, &p, d, NOTE_REPORT))
-		return TC_ACT_SHOT;
-	if (*mode == MODE_OBSERVING)
-		return observe(skb, &p, d, flow, idle, now);
-	return enforce(skb, &p, d, flow, idle, now);
+
+	struct situation s = {
+		.p = p, .interface = *interface, .now = now,
+		.weight = frames + (skb->len - sizeof(p.link)) / WEIGHT_BYTES,
+	};
+
+	if (!(s.daemon = bpf_map_lookup_elem(&daemon, &zero)) ||
+	    !(s.totals = bpf_map_lookup_elem(&totals, &zero)) || !weigh(&s))
+		return PASS;
+	read_decisions(&s);
+	return judge(skb, &s, flow, cookie);
 }
 
 SEC("classifier") int ibmcast_gate(struct __sk_buff *skb)

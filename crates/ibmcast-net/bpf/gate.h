@@ -8,6 +8,10 @@
 
 #define MAX_FLOWS	65536
 #define KERNEL_UID	0xffffffff
+/* A packet weighs 1, and 1 more for each so many bytes. */
+#define WEIGHT_BYTES	1024
+/* What the tap and the daemon may hold together. One user may have as much as remains free. */
+#define ROOM		32000
 
 struct flow_key {
 	__u32 ifindex;
@@ -18,10 +22,16 @@ struct flow_key {
 /* Written by the gate. */
 struct flow {
 	__u64 last_packet;
-	__u64 cgroup;
-	__u64 dropped;
+	__u32 state;
 	__u32 diverted;
-	__u32 passing;
+	__u64 since;		/* the first packet after a quiet or closed time */
+	__u32 queued;		/* packets that went ahead to a driver that may still be joining */
+	__u32 returned;		/* those of them that it has taken out of its queue again */
+	__u64 dropped;
+	/* The socket that sends, and when it was last seen to. */
+	__u64 cookie;
+	__u64 cgroup;
+	__u64 sender_seen;
 };
 
 enum { RULE_OPEN = 1, RULE_CLOSED };
@@ -33,13 +43,23 @@ struct rule {
 	__u32 replayed;
 };
 
-/* The key of what the daemon has vouched for. An MGID of zeros stands for any burst. */
+/* The key of a group that the port is in. Its value is how long the driver may need to join, in ms. */
 struct group_key {
 	__u32 ifindex;
 	__u8 mgid[16];
 };
 
 enum { MODE_OBSERVING = 1, MODE_ENFORCING };
+
+/* Written by the daemon. */
+struct interface {
+	__u64 delay;		/* an allowed flow passes when it has been diverted for this long, */
+	__u32 keep;		/* or when its user's diverted packets weigh this much */
+	__s32 credit;		/* new flows are allowed while the daemon has at most this many to read */
+	__u32 mode;
+	__u32 padding;
+};
+
 enum { SOCKET_REPLAY = 1, SOCKET_TEST, SOCKET_TEST_SEEN };
 
 /* Written by the daemon. */
@@ -48,11 +68,20 @@ struct daemon {
 	__u32 tap;		/* its ifindex */
 	__u32 reads;		/* grows whenever packets have been read from the tap */
 	__u32 drains;		/* grows whenever the tap was found empty */
+	__u32 kept;		/* the weight of what it keeps */
+};
+
+/* What has gone into the tap since the daemon found it empty. Written by the gate. */
+struct unread {
+	__u32 drains_seen;
+	__u32 weight;
+	__u32 new_flows;
 	__u32 padding;
 };
 
 /* Written by the gate. */
-struct watchdog {
+struct totals {
+	struct unread unread;
 	__u64 unread_since;
 	__u64 last_nudge;
 	__u64 flood_drops;
@@ -60,7 +89,7 @@ struct watchdog {
 	__u32 padding;
 };
 
-enum { NOTE_DIVERTED = 1, NOTE_FIRST, NOTE_OBSERVED, NOTE_REPORT, NOTE_NUDGE };
+enum { NOTE_DIVERTED = 1, NOTE_FIRST, NOTE_PASSED, NOTE_SENDER, NOTE_REPORT, NOTE_NUDGE };
 
 /* Takes the place of IPoIB's link header on the way to the daemon. */
 struct note {

@@ -1,24 +1,65 @@
 //! What the daemon and the gate tell each other.
 
-use ibmcast_core::limits::GATE_IDLE;
-use ibmcast_core::{Destination, GateMode, GateReading, GateRule, IfIndex, Vouched};
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use ibmcast_core::{Agent, Destination, GateMode, GateReading, GateRule, GateTerms, IfIndex, Uid};
+use ibmcast_proto::Mgid;
 
 use crate::clock::Clock;
 use crate::error::Error;
-use crate::layout::{self, daemon, flow, flow_key, group_key, rule, watchdog};
+use crate::layout::{self, daemon, flow, flow_key, group_key, interface, rule, totals};
 use crate::table::{Table, Tables};
+
+/// Kept weights are told in such steps, so that a lone packet costs no update.
+const WEIGHT_STEP: usize = 64;
+const NO_CREDIT: i32 = -1;
+
+/// How far the daemon has got with the tap.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Progress {
+    /// It has read some packets, and left others.
+    Read,
+    /// It has read them all.
+    Emptied,
+}
 
 /// The gate's maps.
 pub struct GateMaps {
     flows: Box<dyn Table<flow_key, flow>>,
     rules: Box<dyn Table<flow_key, rule>>,
-    vouched: Box<dyn Table<group_key, u32>>,
-    modes: Box<dyn Table<u32, u32>>,
+    members: Box<dyn Table<group_key, u32>>,
     own_sockets: Box<dyn Table<u64, u32>>,
-    daemon_map: Box<dyn Table<u32, daemon>>,
-    watchdog: Box<dyn Table<u32, watchdog>>,
+    totals: Box<dyn Table<u32, totals>>,
+    interfaces: Written<interface>,
+    kept: Written<u32>,
+    daemon_map: Written<daemon>,
     daemon: daemon,
+    progress: Progress,
     clock: Clock,
+}
+
+/// A map that only the daemon writes, and only where it changes.
+struct Written<V> {
+    table: Box<dyn Table<u32, V>>,
+    values: BTreeMap<u32, V>,
+}
+
+impl<V: Copy + PartialEq> Written<V> {
+    fn new(table: Box<dyn Table<u32, V>>) -> Self {
+        Self { table, values: BTreeMap::new() }
+    }
+
+    fn set(&mut self, key: u32, value: Option<V>) -> Result<(), Error> {
+        if self.values.get(&key) != value.as_ref() {
+            self.table.set(key, value)?;
+            match value {
+                Some(value) => self.values.insert(key, value),
+                None => self.values.remove(&key),
+            };
+        }
+        Ok(())
+    }
 }
 
 impl GateMaps {
@@ -27,12 +68,14 @@ impl GateMaps {
         let mut maps = Self {
             flows: tables.hash("flows")?,
             rules: tables.hash("rules")?,
-            vouched: tables.hash("vouched")?,
-            modes: tables.hash("modes")?,
+            members: tables.hash("members")?,
             own_sockets: tables.hash("own_sockets")?,
-            daemon_map: tables.array("daemon")?,
-            watchdog: tables.array("watchdog")?,
-            daemon: daemon { idle: GATE_IDLE.as_nanos() as u64, ..daemon::default() },
+            totals: tables.array("totals")?,
+            interfaces: Written::new(tables.hash("interfaces")?),
+            kept: Written::new(tables.hash("kept")?),
+            daemon_map: Written::new(tables.array("daemon")?),
+            daemon: daemon::default(),
+            progress: Progress::Emptied,
             clock,
         };
         maps.divert_to(tap)?;
@@ -42,14 +85,67 @@ impl GateMaps {
     /// Points the gate at a new tap device.
     pub fn divert_to(&mut self, tap: IfIndex) -> Result<(), Error> {
         self.daemon.tap = tap.0;
-        self.note_progress(true)
+        self.note_progress(Some(Progress::Emptied))
     }
 
-    /// Shows the gate that the daemon is alive: it has read from the tap, and `emptied` it or not.
-    pub fn note_progress(&mut self, emptied: bool) -> Result<(), Error> {
-        self.daemon.reads = self.daemon.reads.wrapping_add(1);
-        self.daemon.drains = self.daemon.drains.wrapping_add(emptied.into());
+    /// Tells the gate how the core stands, and that the daemon has read from the tap, if it has.
+    pub fn follow(&mut self, agent: &Agent, progress: Option<Progress>) -> Result<(), Error> {
+        self.progress = progress.unwrap_or(self.progress);
+        self.set_idle(agent.gate_idle());
+        for (index, terms) in agent.gate_terms() {
+            self.set_terms(index, terms)?;
+        }
+        self.set_kept(agent.kept())?;
+        self.note_progress(progress)
+    }
+
+    /// Shows the gate that the daemon is alive, and what else has changed of the daemon as a whole.
+    pub fn note_progress(&mut self, progress: Option<Progress>) -> Result<(), Error> {
+        let daemon = &mut self.daemon;
+        daemon.reads = daemon.reads.wrapping_add(progress.is_some().into());
+        daemon.drains = daemon.drains.wrapping_add((progress == Some(Progress::Emptied)).into());
         self.daemon_map.set(0, Some(self.daemon))
+    }
+
+    /// Sets how long a flow may be quiet, from the next [`note_progress`](Self::note_progress) on.
+    pub fn set_idle(&mut self, idle: Duration) {
+        self.daemon.idle = idle.as_nanos() as u64;
+    }
+
+    /// Sets the weight of each user's kept packets.
+    ///
+    /// Until the tap has been emptied the gate still counts what has been read from it, and would
+    /// count that twice.
+    pub fn set_kept(&mut self, kept: impl Iterator<Item = (Uid, usize)>) -> Result<(), Error> {
+        if self.progress == Progress::Read {
+            return Ok(());
+        }
+        let rounded = |weight: usize| (weight - weight % WEIGHT_STEP) as u32;
+        let mut users: BTreeMap<_, _> = self.kept.values.keys().map(|user| (*user, 0)).collect();
+        let mut total = 0;
+        for (user, weight) in kept {
+            total += weight;
+            if weight >= WEIGHT_STEP {
+                users.insert(user.0, rounded(weight));
+            }
+        }
+        self.daemon.kept = rounded(total);
+        let mut users = users.into_iter();
+        users.try_for_each(|(user, weight)| self.kept.set(user, (weight > 0).then_some(weight)))
+    }
+
+    /// Sets the terms of an interface that has a mode. Its credit likewise shrinks only once the tap
+    /// has been emptied, unless it ends.
+    pub fn set_terms(&mut self, index: IfIndex, terms: GateTerms) -> Result<(), Error> {
+        let Some(&old) = self.interfaces.values.get(&index.0) else {
+            return Ok(());
+        };
+        let credit = match terms.credit.map(|credit| i32::try_from(credit).unwrap_or(i32::MAX)) {
+            Some(credit) if self.progress == Progress::Read => credit.max(old.credit),
+            credit => credit.unwrap_or(NO_CREDIT),
+        };
+        let (delay, keep) = (terms.delay.as_nanos() as u64, terms.keep);
+        self.interfaces.set(index.0, Some(interface { delay, keep, credit, ..old }))
     }
 
     /// Has the gate pass every packet of the socket with this cookie.
@@ -72,7 +168,15 @@ impl GateMaps {
             GateMode::Observing => Some(layout::MODE_OBSERVING),
             GateMode::Enforcing => Some(layout::MODE_ENFORCING),
         };
-        self.modes.set(index.0, mode)
+        // Until it has terms, nothing overflows but the tap.
+        let fresh = interface {
+            delay: u64::MAX / 2,
+            keep: u32::MAX,
+            credit: NO_CREDIT,
+            ..interface::default()
+        };
+        let old = self.interfaces.values.get(&index.0).copied().unwrap_or(fresh);
+        self.interfaces.set(index.0, mode.map(|mode| interface { mode, ..old }))
     }
 
     /// Sets or removes the rule for one destination.
@@ -94,9 +198,15 @@ impl GateMaps {
         self.rules.set(flow_key::new(index, destination), entry)
     }
 
-    /// Sets whether something may pass undecided when the way to the daemon is full.
-    pub fn vouch(&mut self, index: IfIndex, what: Vouched, allowed: bool) -> Result<(), Error> {
-        self.vouched.set(group_key::new(index, what), allowed.then_some(0))
+    /// Sets that the port is in a group, and how long the driver may need to join it.
+    pub fn vouch(
+        &mut self,
+        index: IfIndex,
+        mgid: Mgid,
+        join: Option<Duration>,
+    ) -> Result<(), Error> {
+        let key = group_key { ifindex: index.0, mgid: mgid.octets() };
+        self.members.set(key, join.map(|time| time.as_millis() as u32))
     }
 
     /// Removes the rule for one destination and what the gate has counted for it.
@@ -111,6 +221,7 @@ impl GateMaps {
         flow.map_or_else(GateReading::default, |flow| GateReading {
             last_packet: Some(self.clock.instant(flow.last_packet)),
             dropped: flow.dropped,
+            sender_seen: Some(self.clock.instant(flow.sender_seen)),
             cgroup: flow.cgroup,
         })
     }
@@ -122,6 +233,6 @@ impl GateMaps {
 
     /// Packets dropped because their sender had used up its room in the tap.
     pub fn flood_drops(&self) -> u64 {
-        self.watchdog.get(0).map_or(0, |watchdog| watchdog.flood_drops)
+        self.totals.get(0).map_or(0, |totals| totals.flood_drops)
     }
 }

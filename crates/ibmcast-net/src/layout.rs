@@ -2,8 +2,8 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use ibmcast_core::limits::TRACKED_FLOWS;
-use ibmcast_core::{Destination, IfIndex, Uid, Vouched};
+use ibmcast_core::limits::{self, TRACKED_FLOWS};
+use ibmcast_core::{Destination, IfIndex, Uid};
 
 #[allow(non_camel_case_types, unreachable_pub)]
 mod generated {
@@ -11,7 +11,8 @@ mod generated {
 }
 pub(crate) use generated::*;
 
-const _: () = assert!(KERNEL_UID == Uid::KERNEL.0 && MAX_FLOWS as usize > TRACKED_FLOWS);
+const _: () = assert!(KERNEL_UID == Uid::KERNEL.0 && WEIGHT_BYTES as usize == limits::WEIGHT_BYTES);
+const _: () = assert!(MAX_FLOWS as usize >= TRACKED_FLOWS + ROOM as usize);
 
 macro_rules! plain {
     ($($name:ty),*) => {$(
@@ -21,7 +22,7 @@ macro_rules! plain {
     )*};
 }
 
-plain!(flow_key, flow, rule, group_key, daemon, watchdog);
+plain!(flow_key, flow, rule, group_key, interface, daemon, totals);
 
 impl flow_key {
     pub(crate) fn new(index: IfIndex, destination: Destination) -> Self {
@@ -40,15 +41,5 @@ impl flow_key {
             octets => Ipv6Addr::from(octets).into(),
         };
         Destination { address, control: self.control != 0 }
-    }
-}
-
-impl group_key {
-    pub(crate) fn new(index: IfIndex, what: Vouched) -> Self {
-        let mgid = match what {
-            Vouched::Group(mgid) => mgid.octets(),
-            Vouched::AnyBurst => [0; 16],
-        };
-        Self { ifindex: index.0, mgid }
     }
 }

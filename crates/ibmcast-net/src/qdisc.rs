@@ -93,10 +93,21 @@ fn too_busy(link: &Link) -> Error {
 }
 
 impl Netlink {
+    async fn qdiscs(&self) -> io::Result<Vec<TcMessage>> {
+        self.handle.qdisc().get().execute().try_collect().await.map_err(to_io)
+    }
+
+    /// The interfaces that have a qdisc which may hold packets back on an idle link.
+    pub(crate) async fn shaped(&self) -> io::Result<Vec<IfIndex>> {
+        const SHAPERS: [&str; 8] = ["cake", "cbq", "cbs", "hfsc", "htb", "netem", "taprio", "tbf"];
+        let qdiscs = self.qdiscs().await?.into_iter();
+        let shapers = qdiscs.filter(|qdisc| tc_kind(qdisc).is_some_and(|it| SHAPERS.contains(&it)));
+        Ok(shapers.map(|qdisc| IfIndex(qdisc.header.index.cast_unsigned())).collect())
+    }
+
     /// The kind of the qdisc that sits where `clsact` would.
     pub(crate) async fn hook_qdisc(&self, index: IfIndex) -> io::Result<Option<String>> {
-        let qdiscs: Vec<_> =
-            self.handle.qdisc().get().execute().try_collect().await.map_err(to_io)?;
+        let qdiscs = self.qdiscs().await?;
         let here = |qdisc: &&TcMessage| {
             qdisc.header.index == index.0.cast_signed() && qdisc.header.parent == TcHandle::CLSACT
         };

@@ -12,7 +12,8 @@ use crate::packet_socket::PacketSocket;
 
 /// With several, a packet that the driver is stuck on does not hold up other flows.
 const LEAD_SOCKETS: usize = 8;
-const SEND_BUFFER: i32 = 4 << 20;
+/// The kernel doubles it. That much leaves a usual qdisc's 1000 packets mostly to the senders.
+const SEND_BUFFER: i32 = 384 << 10;
 
 /// What became of a replayed packet.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -21,8 +21,9 @@ use crate::{Netlink, layout, reports};
 const NAME: &str = "_mcast_gate";
 /// Its name in version 0.1.0.
 const FORMER_NAME: &str = "ibmcast";
-/// The most that the kernel allows: about the whole budgets of four flooding users.
+/// The most that the kernel allows.
 const QUEUE_LENGTH: u32 = 32_767;
+const _: () = assert!(QUEUE_LENGTH > layout::ROOM);
 const LARGEST_FRAME: usize = 65_536 + size_of::<layout::note>();
 
 /// What the gate has to say.
@@ -30,8 +31,10 @@ const LARGEST_FRAME: usize = 65_536 + size_of::<layout::note>();
 pub enum Note {
     /// A packet that is now the daemon's to replay or drop.
     Diverted(IfIndex, Destination, Packet),
-    /// A copy of the packet that started a flow.
-    Observed(IfIndex, Destination, Packet),
+    /// A copy of a packet that passed with no open rule.
+    Passed(IfIndex, Destination, Packet),
+    /// A copy of a packet from a socket that has taken over a flow.
+    Sender(IfIndex, Destination, Packet),
     /// The kernel sent an IGMP or MLD report, which names these groups as left.
     Report(IfIndex, Vec<IpAddr>),
     /// The gate took the daemon for hung, and has been passing everything.
@@ -159,7 +162,8 @@ fn parse(frame: &[u8]) -> Option<Note> {
         layout::NOTE_DIVERTED | layout::NOTE_FIRST => {
             Some(Note::Diverted(index, destination, packet()))
         }
-        layout::NOTE_OBSERVED => Some(Note::Observed(index, destination, packet())),
+        layout::NOTE_PASSED => Some(Note::Passed(index, destination, packet())),
+        layout::NOTE_SENDER => Some(Note::Sender(index, destination, packet())),
         _ => None,
     }
 }

@@ -28,8 +28,8 @@ pub enum Notification {
     Filters(IfIndex),
     /// This interface's receivers.
     Receivers(IfIndex),
-    /// Anything: notifications were lost.
-    Overrun,
+    /// Anything, as when notifications were lost.
+    Anything,
     /// Nothing of interest.
     Other,
 }
@@ -67,7 +67,7 @@ impl Watcher {
         let mut start = [0; 24];
         match self.socket.recv(&mut &mut start[..], 0) {
             Err(error) if error.raw_os_error() == Some(libc::ENOBUFS) => {
-                return Ok(Notification::Overrun);
+                return Ok(Notification::Anything);
             }
             outcome => outcome?,
         };

@@ -21,7 +21,7 @@ mod setting;
 mod unmatched;
 mod value;
 
-use std::{collections::BTreeSet, net::IpAddr, time::Duration};
+use std::{collections::BTreeSet, net::IpAddr, num::NonZeroU16, time::Duration};
 
 use ibmcast_proto::{ChosenAttributes, Mgid};
 
@@ -34,7 +34,7 @@ pub use printable::printable;
 pub use rule::Policy;
 pub use scope::InterfaceName;
 pub use unmatched::Unmatched;
-pub use value::{Mode, Percent, Written};
+pub use value::{Mode, PacketDelay, Percent, Written};
 
 use pin::ScopedPin;
 use precedence::{Assignment, Target};
@@ -105,8 +105,12 @@ pub struct InterfaceSettings {
     pub mode: Mode,
     /// The share of the switches' multicast table that senders leave to receivers.
     pub mlid_reserve: Percent,
+    /// The size of that table, where the SA is not to be asked or will not tell.
+    pub mlid_capacity: Option<NonZeroU16>,
     /// The most sendonly groups that the interface takes without asking whether they exist.
     pub max_created_groups: u32,
+    /// The longest that an allowed packet waits for the daemon or for the switches.
+    pub max_packet_delay: PacketDelay,
     /// The longest wait between questions about a missing group that is being sent to.
     pub recheck_interval: Duration,
     /// How long a sendonly membership outlasts its last packet.
@@ -148,7 +152,9 @@ impl Default for InterfaceSettings {
             create_sendonly_mcast_groups: true,
             mode: Mode::Enforce,
             mlid_reserve: Percent::HALF,
+            mlid_capacity: None,
             max_created_groups: 1024,
+            max_packet_delay: PacketDelay(Duration::from_secs(1)),
             recheck_interval: Duration::from_secs(5),
             sendonly_idle_timeout: Duration::from_mins(5),
             audit_interval: Some(Duration::from_mins(5)),

@@ -1,11 +1,11 @@
 //! The list of settings.
 
-use std::{fmt, time::Duration};
+use std::{fmt, num::NonZeroU16, time::Duration};
 
 use ibmcast_proto::{ChosenAttributes, FlowLabel, HopLimit, Mtu, QKey, Rate, Sl, TClass};
 
 use super::{
-    InterfaceSettings, Mode, Percent, Written,
+    InterfaceSettings, Mode, PacketDelay, Percent, Written,
     error::{bad_value, unknown_key},
     value::Value,
 };
@@ -84,7 +84,9 @@ settings! {
         create_sendonly_mcast_groups: CreateSendonlyMcastGroups(bool),
         mode: Mode(Mode),
         mlid_reserve: MlidReserve(Percent),
+        mlid_capacity: MlidCapacity(Option<NonZeroU16>),
         max_created_groups: MaxCreatedGroups(u32),
+        max_packet_delay: MaxPacketDelay(PacketDelay),
         recheck_interval: RecheckInterval(Duration),
         sendonly_idle_timeout: SendonlyIdleTimeout(Duration),
         audit_interval: AuditInterval(Option<Duration>),

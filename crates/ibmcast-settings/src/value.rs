@@ -1,6 +1,6 @@
 //! The types of the settings' values, and how each is written.
 
-use std::{fmt, str::FromStr, time::Duration};
+use std::{fmt, num::NonZeroU16, str::FromStr, time::Duration};
 
 use ibmcast_proto::{FlowLabel, HopLimit, Mtu, QKey, Rate, Sl, TClass, parse_number};
 use serde::Serialize;
@@ -75,10 +75,19 @@ keywords! {
     Mode {
         /// Apply the policy.
         Enforce = "enforce",
+        /// Decide and report as `Enforce` does, and then let every packet go.
+        Permissive = "permissive",
         /// Report what would be decided, touching no packet and changing nothing at the SA.
         Observe = "observe",
         /// Leave the interface to the kernel.
         Off = "off",
+    }
+}
+
+impl Mode {
+    /// Whether the daemon decides about flows, joins for them and holds pins.
+    pub fn acts(self) -> bool {
+        matches!(self, Self::Enforce | Self::Permissive)
     }
 }
 
@@ -160,22 +169,52 @@ impl Value for u32 {
     }
 }
 
+fn read_time(text: &str, shortest: Duration, longest: Duration) -> Result<Duration, String> {
+    match humantime::parse_duration(text) {
+        Ok(duration) if (shortest..=longest).contains(&duration) => Ok(duration),
+        Ok(_) => Err(format!("write a time from {} to {}", shortest.written(), longest.written())),
+        Err(_) => Err("write a time with its unit, such as \"500ms\", \"5s\" or \"5m\"".into()),
+    }
+}
+
 impl Value for Duration {
     /// The lower bound spares the SA, and the upper one keeps `Instant + Duration` from overflowing.
     fn read(text: &str) -> Result<Self, String> {
-        const SHORTEST: Duration = Duration::from_millis(100);
-        const LONGEST: Duration = Duration::from_hours(30 * 24);
-        match humantime::parse_duration(text) {
-            Ok(duration) if (SHORTEST..=LONGEST).contains(&duration) => Ok(duration),
-            Ok(_) => {
-                Err(format!("write a time from {} to {}", SHORTEST.written(), LONGEST.written()))
-            }
-            Err(_) => Err("write a time with its unit, such as \"500ms\", \"5s\" or \"5m\"".into()),
-        }
+        read_time(text, Duration::from_millis(100), Duration::from_hours(30 * 24))
     }
 
     fn written(&self) -> Written {
         Written::of(humantime::format_duration(*self))
+    }
+}
+
+/// How long a packet may be kept. It can be zero.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct PacketDelay(pub Duration);
+
+impl Value for PacketDelay {
+    fn read(text: &str) -> Result<Self, String> {
+        read_time(text, Duration::ZERO, Duration::from_secs(10)).map(Self)
+    }
+
+    fn written(&self) -> Written {
+        self.0.written()
+    }
+}
+
+/// The size of a multicast table.
+impl Value for Option<NonZeroU16> {
+    fn read(text: &str) -> Result<Self, String> {
+        match text {
+            "auto" => Ok(None),
+            _ => parse_number(text, 1..=16_384)
+                .map(NonZeroU16::new)
+                .map_err(|advice| format!("{advice}, or \"auto\"")),
+        }
+    }
+
+    fn written(&self) -> Written {
+        self.map_or_else(|| Written::of("auto"), Written::of)
     }
 }
 

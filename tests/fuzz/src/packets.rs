@@ -81,7 +81,7 @@ pub(crate) fn reports() -> Vec<Vec<u8>> {
 
 pub(crate) fn tap_frame(frame: &[u8]) -> bool {
     let note = Note::from(frame);
-    if let Note::Diverted(_, destination, packet) | Note::Observed(_, destination, packet) = &note {
+    if let Note::Diverted(_, destination, packet) | Note::Passed(_, destination, packet) = &note {
         assert!(destination.address.is_multicast() && frame.ends_with(&packet.bytes));
     }
     note != Note::Stray

@@ -111,3 +111,27 @@ fn a_few() {
     let chosen = std::env::var("SEED").ok().map(|seed| seed.parse::<u64>().unwrap());
     assert_parity_of(chosen.map_or(2..5, |seed| seed..seed + 1));
 }
+
+/// In parts, so that the guests share them.
+mod soak {
+    macro_rules! parts {
+        ($($name:ident: $seeds:expr,)*) => {$(
+            #[test]
+            #[ignore = "needs the lab: make soak"]
+            fn $name() {
+                super::assert_parity_of($seeds);
+            }
+        )*};
+    }
+
+    parts! {
+        seeds_from_0: 0..25,
+        seeds_from_25: 25..50,
+        seeds_from_50: 50..75,
+        seeds_from_75: 75..100,
+        seeds_from_100: 100..125,
+        seeds_from_125: 125..150,
+        seeds_from_150: 150..175,
+        seeds_from_175: 175..200,
+    }
+}

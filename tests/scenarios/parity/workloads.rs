@@ -1,11 +1,12 @@
 //! Ordinary senders, all of whose groups have receivers.
 
-use std::fs;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
+use std::{fs, thread};
 
 use ibmcast_lab::*;
 
-use super::{Side, fabric, settled, shortfall};
+use super::{MAX_PACKET_DELAY, Side, fabric, settled, shortfall};
 use crate::support::*;
 
 const FIRST: &str = "239.10.0.0";
@@ -107,6 +108,86 @@ fn a_node_that_receives_1000_groups_and_then_sends() {
     });
 }
 
+#[test]
+#[ignore = "needs the lab: make test"]
+fn a_blocking_sender_behind_a_shaper() {
+    assert_parity(1024, |lab, side| {
+        lab.host(1).shape("20mbit");
+        let (_daemon, receiver) = (side.daemon(lab), lab.host(2).listen(GROUP));
+        // Long enough for all of it to be written, if nothing holds the sender back.
+        lab.fabric.delay_sa(millis(200));
+
+        lab.host(1).send(GROUP).uid(uid::ALICE).size(1400).burst(8000);
+
+        settled(&receiver)
+    });
+}
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn a_daemon_at_nice_19_on_busy_processors() {
+    const SENT: u64 = 3000;
+    assert_parity(1024, |lab, side| {
+        let (daemon, receiver) = (side.daemon(lab), lab.host(2).listen(GROUP));
+        daemon.iter().for_each(|daemon| daemon.renice(19));
+        let flow = lab.host(1).send(GROUP).uid(uid::ALICE).gap(millis(1));
+
+        let done = AtomicBool::new(false);
+        thread::scope(|scope| {
+            for _ in 0..2 * thread::available_parallelism().unwrap().get() {
+                #[allow(clippy::missing_spin_loop, reason = "the hint is slow to emulate")]
+                scope.spawn(|| while !done.load(Ordering::Relaxed) {});
+            }
+            flow.burst(SENT);
+            done.store(true, Ordering::Relaxed);
+        });
+
+        // What a starved daemon has kept by then may be later, but must arrive.
+        let mut arrivals = settled(&receiver);
+        let early = |arrival: &&mut Arrival| millis(arrival.sequence) <= MAX_PACKET_DELAY;
+        arrivals.iter_mut().filter(early).for_each(|arrival| arrival.delay = Duration::ZERO);
+        arrivals
+    });
+}
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn a_late_receiver_on_a_table_that_others_have_half_filled() {
+    assert_parity(1024, |lab, side| {
+        let _others = listen(lab, 0, OTHERS, 550);
+        let _daemon = side.daemon(lab);
+        publisher(lab, 20, millis(100)).burst(1400);
+        let receiver = lab.host(2).listen_to_many(FIRST, 20);
+        sleep(millis(500));
+
+        publisher(lab, 20, millis(100)).burst(800);
+
+        settled(&receiver)
+    });
+}
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn an_nftables_egress_rule_that_allows_one_user() {
+    assert_parity(1024, |lab, side| {
+        let _daemon = side.daemon(lab);
+        lab.host(1).run(&format!(
+            "modprobe -a crc32c_generic nf_tables; nft 'table netdev site {{ chain out {{
+                type filter hook egress device ib1 priority 0;
+                ip daddr {GROUP} meta skuid {} accept; ip daddr {GROUP} drop; }}; }}'",
+            uid::ALICE
+        ));
+        let receiver = lab.host(2).listen(GROUP);
+
+        lab.host(1).send(GROUP).uid(uid::BOB).burst(5);
+        let allowed = lab.host(1).send(GROUP).uid(uid::ALICE).burst(20);
+
+        let arrivals = settled(&receiver);
+        assert!(arrivals.iter().all(|arrival| arrival.sender_started == allowed.started));
+        arrivals
+    });
+}
+
 mod soak {
     use super::*;
 
@@ -137,5 +218,23 @@ mod soak {
             // The kernel loses some first datagrams, before there is any daemon.
             settled(&receiver).into_iter().filter(|arrival| arrival.sequence >= 1000).collect()
         });
+    }
+
+    #[test]
+    #[ignore = "needs the lab: make soak"]
+    fn one_datagram_to_each_of_5000_new_ipv6_neighbours() {
+        assert_parity(16_384, |lab, side| new_ipv6_neighbours(lab, side, 5000));
+    }
+
+    #[test]
+    #[ignore = "needs the lab: make soak"]
+    fn a_cold_publisher_of_3000_groups() {
+        assert_parity(8192, |lab, side| cold_publisher(lab, side, 3000, 5));
+    }
+
+    #[test]
+    #[ignore = "needs the lab: make soak"]
+    fn a_cold_publisher_of_5000_groups() {
+        assert_parity(16_384, |lab, side| cold_publisher(lab, side, 5000, 3));
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::{Duration, Instant};
 
 use ibmcast_core::{Agent, Event, GateMode, IfIndex, InterfaceEvent, Link};
-use ibmcast_net::Note;
+use ibmcast_net::{Note, Progress};
 use ibmcast_proto::Mgid;
 
 use crate::count::Owner;
@@ -112,9 +112,10 @@ impl World {
         let daemon = self.daemon.as_mut().expect("a daemon");
         if !daemon.tap.is_empty() && (tap_first || daemon.inbox.is_empty()) {
             let notes: Vec<_> = daemon.tap.drain(..BATCH.min(daemon.tap.len())).collect();
-            daemon.gate.maps.note_progress(daemon.tap.is_empty()).expect("the maps");
+            let progress = if daemon.tap.is_empty() { Progress::Emptied } else { Progress::Read };
             daemon.busy_until = now + READ * notes.len() as u32;
             notes.into_iter().for_each(|note| self.read_note(note));
+            self.inform_gate(Some(progress));
         } else if let Some(input) = daemon.inbox.pop_front() {
             self.read_input(input);
         } else {
@@ -131,14 +132,21 @@ impl World {
         }
     }
 
+    pub(crate) fn inform_gate(&mut self, progress: Option<Progress>) {
+        if let Some(Daemon { agent, gate, .. }) = &mut self.daemon {
+            gate.maps.follow(agent, progress).expect("the maps");
+        }
+    }
+
     fn read_note(&mut self, note: Note) {
         match note {
             Note::Diverted(index, destination, packet) => {
                 self.tell_about(index, InterfaceEvent::Diverted(destination, packet));
             }
-            Note::Observed(index, destination, packet) => {
-                self.tell_about(index, InterfaceEvent::Observed(destination, packet.sender));
+            Note::Passed(index, destination, packet) => {
+                self.tell_about(index, InterfaceEvent::Passed(destination, packet.sender));
             }
+            Note::Sender(index, to, _) => self.tell_about(index, InterfaceEvent::NewSender(to)),
             Note::Report(..) | Note::Stalled | Note::Stray => {}
         }
     }

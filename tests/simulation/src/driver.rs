@@ -24,6 +24,7 @@ pub(crate) struct Frame {
     pub(crate) mgid: Mgid,
     pub(crate) packet: Vec<u8>,
     pub(crate) socket: Socket,
+    pub(crate) tc_index: u32,
     /// The flow that it leads, if it does.
     pub(crate) leads: Option<Destination>,
 }
@@ -96,11 +97,11 @@ impl World {
     }
 
     /// A frame comes to the interface's hook: from its socket, or again after waiting for a join.
-    /// True if it gets past the gate.
-    pub(crate) fn transmit(&mut self, index: IfIndex, frame: Frame) -> bool {
+    /// True if it gets past the gate, other than as one of a burst's first.
+    pub(crate) fn transmit(&mut self, index: IfIndex, mut frame: Frame) -> bool {
         let (now, bytes) = (self.instant(), framed(frame.mgid, &frame.packet));
         if let Some(daemon) = &self.daemon {
-            let judgement = daemon.gate.judge(index, frame.socket, bytes, now);
+            let judgement = daemon.gate.judge(index, frame.socket, &mut frame.tc_index, bytes, now);
             if !judgement.notes.is_empty() {
                 self.woken_daemon().expect("a daemon").tap.extend(judgement.notes);
             }
@@ -108,8 +109,9 @@ impl World {
                 return false;
             }
         }
+        let went_ahead = frame.tc_index != 0;
         self.driver_send(index, frame);
-        true
+        !went_ahead
     }
 
     fn driver_send(&mut self, index: IfIndex, frame: Frame) {

@@ -22,6 +22,6 @@ mod world;
 
 pub use ledger::{Ledger, Proof};
 pub use script::run_seed;
-pub use sm::{FULL, SENDONLY, Sm};
+pub use sm::{Activity, FULL, SENDONLY, Sm};
 pub use step::Step;
 pub use world::World;

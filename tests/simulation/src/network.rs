@@ -63,6 +63,7 @@ impl World {
         }
         if self.sm.join_state(LOCAL, mgid) == 0 {
             self.programmed_at.insert(mgid, self.now + SWITCH_PROGRAMMING);
+            self.activity.note_work(self.now, SWITCH_PROGRAMMING);
         }
     }
 
@@ -92,6 +93,9 @@ impl World {
     fn serve(&mut self, request: Request) -> Reply {
         if let Request::Join { mgid, .. } = request {
             self.before_join(mgid);
+        }
+        if matches!(request, Request::SmActivity(_)) {
+            return self.activity.reply(self.now);
         }
         let reply = self.sm.answer(LOCAL, request);
         // A question that finds its group stands in for one of the kernel's own requests.

@@ -83,5 +83,15 @@ pub fn link(index: IfIndex) -> Link {
         _ => "ib0",
     };
     let (name, port, broadcast) = (name.into(), port(), broadcast(index));
-    Link { index, name, bond: None, port, broadcast, up: true, carrier: true, umcast: false }
+    Link {
+        index,
+        name,
+        bond: None,
+        port,
+        broadcast,
+        up: true,
+        carrier: true,
+        umcast: false,
+        egress: Default::default(),
+    }
 }

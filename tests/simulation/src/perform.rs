@@ -32,6 +32,7 @@ impl World {
                 Action::Save => self.save(),
             }
         }
+        self.inform_gate(None);
     }
 
     pub(crate) fn save(&mut self) {
@@ -57,8 +58,8 @@ impl World {
                 let reading = maps.read(index, flow);
                 self.tell_about(index, InterfaceEvent::GateRead(flow, reading));
             }
-            InterfaceAction::Vouch(what, allowed) => {
-                maps.vouch(index, what, allowed).expect("the maps");
+            InterfaceAction::Vouch(mgid, join_time) => {
+                maps.vouch(index, mgid, join_time).expect("the maps");
             }
             InterfaceAction::Replay { destination, packet, .. }
                 if self.random.u8(..100) < self.conditions.congestion_percent =>
@@ -72,7 +73,10 @@ impl World {
             }
             InterfaceAction::Replay { destination, mgid, packet, lead } => {
                 let (packet, leads) = (packet.bytes.into(), lead.then_some(destination));
-                self.transmit(index, Frame { mgid, packet, socket: Socket::REPLAY, leads });
+                self.transmit(
+                    index,
+                    Frame { mgid, packet, socket: Socket::REPLAY, tc_index: 0, leads },
+                );
             }
             InterfaceAction::BindHolds => {
                 self.unbind(index);

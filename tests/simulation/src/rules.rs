@@ -24,9 +24,9 @@ const LICENCE: Duration = Duration::from_secs(400);
 const LONGEST_WAIT: Duration = Duration::from_secs(25);
 
 impl World {
-    /// The settings of an interface, if a daemon runs and they tell it to enforce.
+    /// The settings of an interface, if a daemon runs and they tell it to act.
     pub(crate) fn enforced(&self, index: IfIndex) -> Option<&InterfaceSettings> {
-        self.resolved.get(&index).filter(|its| self.daemon.is_some() && its.mode == Mode::Enforce)
+        self.resolved.get(&index).filter(|its| self.daemon.is_some() && its.mode.acts())
     }
 
     /// Every pin that is to be held.
@@ -49,6 +49,7 @@ impl World {
 
     fn policy(&self, index: IfIndex, to: Destination) -> Option<Policy> {
         self.enforced(index).map(|settings| match settings.rule_for(to.address) {
+            _ if settings.mode == Mode::Permissive => Policy::Create,
             _ if to.control => Policy::JoinExisting,
             Some(action) => action,
             None if settings.create_sendonly_mcast_groups => Policy::Create,
@@ -132,7 +133,7 @@ impl World {
         }
         for index in self.netdevs.keys() {
             let wanted = match self.resolved[index].mode {
-                Mode::Enforce => GateMode::Enforcing,
+                Mode::Enforce | Mode::Permissive => GateMode::Enforcing,
                 Mode::Observe => GateMode::Observing,
                 Mode::Off => GateMode::Absent,
             };

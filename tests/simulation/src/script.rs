@@ -82,7 +82,7 @@ impl Author {
 
     /// A reload to another mode, and back after that time.
     fn pause(&mut self, time: Duration) -> Vec<Step> {
-        let mode = self.pick(&["observe", "off"]);
+        let mode = self.pick(&["observe", "off", "permissive"]);
         vec![self.settings(mode), Wait(time), self.settings("enforce")]
     }
 

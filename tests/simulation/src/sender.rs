@@ -41,7 +41,8 @@ impl World {
         }
         let number = self.note_sent(&sender);
         let packet = packet(destination(sender.group), sender.size, number);
-        let frame = Frame { mgid, packet, socket: Socket::of(sender.user), leads: None };
+        let frame =
+            Frame { mgid, packet, socket: Socket::of(sender.user), tc_index: 0, leads: None };
         let unread = |world: &World| world.daemon.as_ref().map_or(0, |daemon| daemon.tap.len());
         let before = unread(self);
         let passed = self.transmit(sender.index, frame);

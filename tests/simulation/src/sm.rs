@@ -1,6 +1,7 @@
 //! OpenSM's multicast records, quirks included.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use ibmcast_proto::{GroupAttributes, GroupRecord, Lid, Mgid, Mlid, Reply, Request, SaStatus};
 
@@ -15,6 +16,30 @@ struct Group {
     members: BTreeMap<usize, u8>,
     /// OpenSM counts these apart from the list, and deletes the group when the count reaches zero.
     full_members: usize,
+}
+
+/// The SM's count of the SMPs that it has sent.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Activity {
+    busy_until: Duration,
+    /// For how long it will have been busy by then, in all.
+    busy_for: Duration,
+}
+
+impl Activity {
+    const SMP: Duration = Duration::from_micros(35);
+
+    /// The SM writes the switches from `now` on, for so long.
+    pub fn note_work(&mut self, now: Duration, lasting: Duration) {
+        self.busy_for += now + lasting - self.busy_until.max(now);
+        self.busy_until = now + lasting;
+    }
+
+    /// What the SA says of it.
+    pub fn reply(&self, now: Duration) -> Reply {
+        let so_far = self.busy_for - self.busy_until.saturating_sub(now);
+        Reply::SmActivity { count: so_far.div_duration_f64(Self::SMP) as u32 }
+    }
 }
 
 /// The SA's records.

@@ -14,7 +14,7 @@ use crate::driver::Netdev;
 use crate::ledger::Ledger;
 use crate::network::Conditions;
 use crate::node::{CHILD, INDEX, broadcast, mgid_on};
-use crate::sm::{FULL, Sm};
+use crate::sm::{Activity, FULL, Sm};
 
 pub(crate) const LOCAL: usize = 1;
 pub(crate) const REMOTE: usize = 2;
@@ -43,6 +43,7 @@ pub struct World {
     pub(crate) sm_epoch: u64,
     pub(crate) last_answer: Duration,
     pub(crate) programmed_at: BTreeMap<Mgid, Duration>,
+    pub(crate) activity: Activity,
     pub(crate) remote_receivers: BTreeSet<Mgid>,
 
     pub(crate) port_active: bool,
@@ -73,6 +74,7 @@ impl World {
             sm_epoch: 0,
             last_answer: Duration::ZERO,
             programmed_at: BTreeMap::new(),
+            activity: Activity::default(),
             remote_receivers: BTreeSet::new(),
             port_active: true,
             netdevs: BTreeMap::new(),

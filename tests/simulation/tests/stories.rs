@@ -43,13 +43,13 @@ fn times_reported(world: &World, cause: &Cause) -> usize {
 }
 
 #[test]
-fn a_first_burst_costs_one_request_and_arrives_whole() {
+fn a_first_burst_costs_one_join_and_three_questions_and_arrives_whole() {
     let mut world = node("");
     play(
         &mut world,
         [RemoteListen(1), SaDelay(Duration::from_millis(50)), secs(7), burst(1, 5000), secs(6)],
     );
-    assert_eq!((world.ledger.proof.delivered, world.ledger.requests), (5000, 1));
+    assert_eq!((world.ledger.proof.delivered, world.ledger.requests), (5000, 1 + 3));
 }
 
 #[test]

@@ -9,10 +9,11 @@ use ibmcast_proto::{Mgid, Request};
 use super::Agent;
 use crate::clock::Window;
 use crate::interface::{Interface, gate, readiness};
+use crate::limits::DriverIdle;
 use crate::port::Lane;
 use crate::shared::Part;
 use crate::terms::Job;
-use crate::{Cause, GateMode, IfIndex, InterfaceAction, Link, Subject, Vouched};
+use crate::{Cause, GateMode, IfIndex, InterfaceAction, Link, Subject};
 
 /// After a new SM every kernel in the cluster rejoins at once. Pins follow soon, and the rest later.
 const PINS_AFTER_RESET: Window = [Duration::from_millis(400), Duration::from_secs(1)];
@@ -54,6 +55,13 @@ impl Agent {
         self.follow_umcast();
     }
 
+    pub(super) fn on_gc_interval(&mut self, interval: Duration) {
+        let new = DriverIdle(interval.max(Duration::from_secs(1)));
+        if std::mem::replace(&mut self.shared.driver_idle, new) != new {
+            self.groups.keys().for_each(|key| self.shared.agenda.wake(Part::Group(*key)));
+        }
+    }
+
     /// The kernel counts a port's holds together, so one interface's would hide a group from another's.
     fn follow_umcast(&mut self) {
         let place = |link: &Link| (link.port, link.broadcast);
@@ -73,7 +81,6 @@ impl Agent {
         }
         self.shared.act(index, InterfaceAction::UnbindHolds);
         self.tell_groups(index, |group, cx| group.handle_removal(index, cx));
-        self.shared.act(index, InterfaceAction::Vouch(Vouched::AnyBurst, false));
         self.shared.act(index, InterfaceAction::SetGateMode(GateMode::Absent));
         self.shared.agenda.set_deadline(Part::Interface(index), None);
         self.report(index, Subject::Place, Cause::Gone);
@@ -158,8 +165,8 @@ impl Agent {
             } else if let Some(output) = interface.readiness.poll_output() {
                 self.follow_readiness(index, output);
             } else if !moved {
-                self.shared.agenda.set_deadline(Part::Interface(index), interface.poll_timeout());
-                return self.vouch_for_bursts(index);
+                let deadline = interface.poll_timeout();
+                return self.shared.agenda.set_deadline(Part::Interface(index), deadline);
             }
         }
     }
@@ -193,18 +200,6 @@ impl Agent {
                 self.wish_audit(index, self.ports[&interface.link.port].spread());
                 self.wake_groups_of(index);
             }
-        }
-    }
-
-    /// A daemon that is held up cannot decide, and the way to it takes only so many packets. Past
-    /// those, the gate passes what has been vouched for and drops the rest, so a flood gains nothing.
-    pub(super) fn vouch_for_bursts(&mut self, index: IfIndex) {
-        let interface = self.interfaces.get_mut(&index).expect("the interface is known");
-        let (port, settings) = (&self.ports[&interface.link.port], &interface.settings);
-        let sure =
-            settings.creates_every_group() && port.admission.is_clear(port.limits(interface));
-        if std::mem::replace(&mut interface.vouches_for_bursts, sure) != sure {
-            self.shared.act(index, InterfaceAction::Vouch(Vouched::AnyBurst, sure));
         }
     }
 }

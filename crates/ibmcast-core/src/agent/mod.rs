@@ -1,6 +1,7 @@
 //! The state machine's front: events and time in, actions out.
 
 mod configure;
+mod gate_view;
 mod interfaces;
 mod ports;
 mod snapshot;
@@ -72,6 +73,7 @@ impl Agent {
             Event::LinkRemoved(index) => self.remove_interface(index),
             Event::Port { port, state, reset } => self.on_port(port, state, reset),
             Event::PortRemoved(port) => self.remove_port(port),
+            Event::GcInterval(interval) => self.on_gc_interval(interval),
             Event::Reply(port, request, reply) => self.on_reply(port, request, &reply),
             // The interface may be gone by the time that its news is read.
             Event::Interface(index, _) if !self.interfaces.contains_key(&index) => {}

@@ -9,7 +9,7 @@ use super::Agent;
 use crate::group::Group;
 use crate::port::direct::{self, Wanted};
 use crate::port::unaccounted::Witness;
-use crate::port::{Lane, Port, admission, subnet};
+use crate::port::{Lane, Port, subnet, switches};
 use crate::settings::Join;
 use crate::shared::Part;
 use crate::terms::Job;
@@ -73,6 +73,12 @@ impl Agent {
     pub(super) fn conclude(&mut self, gid: Gid, request: Request, reply: Option<&Reply>) {
         match (request, request.group(), reply) {
             (Request::Memberships, ..) => self.on_table(gid, reply),
+            (Request::SmActivity(_), ..) => {
+                let count =
+                    if let Some(&Reply::SmActivity { count }) = reply { Some(count) } else { None };
+                let port = self.ports.get_mut(&gid).expect("it asked");
+                port.switches.handle_count(count, self.shared.clock.now());
+            }
             (Request::Capabilities | Request::LinkFrom(_) | Request::Switch(_), ..) => {
                 self.ports.get_mut(&gid).expect("it asked").subnet.handle_reply(request, reply);
             }
@@ -146,11 +152,15 @@ impl Agent {
                         self.wake_all(gid);
                     }
                 }
-            } else if let Some(output) = port.admission.poll_output(now) {
-                if output == admission::Output::Tightened {
-                    self.wake_groups(gid, Group::is_queued);
+            } else if port.admission.poll_tightened(now) {
+                self.wake_groups(gid, Group::is_queued);
+            } else if let Some(output) = port.switches.poll_output(now) {
+                match output {
+                    switches::Output::Ask => port.ask_for_activity(),
+                    switches::Output::Written(mgid) => {
+                        self.shared.agenda.wake(Part::Group((mgid.pkey(), mgid, gid)));
+                    }
                 }
-                self.interfaces_of(gid).into_iter().for_each(|index| self.vouch_for_bursts(index));
             } else if port.crowding.poll_crowded(now) {
                 self.wake_groups(gid, |_| true);
             } else if port.audit.poll_start(now) {
@@ -210,6 +220,7 @@ impl Agent {
             index: it.link.index,
             pkey: it.link.broadcast.pkey(),
             gated: it.gate.acts(),
+            lingers: self.shared.driver_idle.most(),
         });
         let (witnesses, now) = (witnesses.collect::<Vec<_>>(), self.shared.clock.now());
         let Port { unaccounted, subnet, .. } = self.ports.get_mut(&gid).expect("it asked");

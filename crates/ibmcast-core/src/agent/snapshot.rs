@@ -115,7 +115,7 @@ impl Agent {
         let added = self.pins.iter().map(|pin| pin.interface.as_str());
         for name in self.settings.pinned_interfaces().chain(added).collect::<BTreeSet<_>>() {
             if self.named(name).next().is_none()
-                && holds_pins(self.settings.for_interface(name, None).mode)
+                && self.settings.for_interface(name, None).mode.acts()
             {
                 missing.push(format!("{name}: has pins but does not exist"));
             }
@@ -149,8 +149,8 @@ impl Agent {
     /// The mode of the interface or bond `name`, if it is one that holds no pins.
     pub fn mode_without_pins(&self, name: &str) -> Option<Mode> {
         let mut modes = self.named(name).map(|interface| interface.settings.mode);
-        let first = modes.next().filter(|mode| !holds_pins(*mode))?;
-        (!modes.any(holds_pins)).then_some(first)
+        let first = modes.next().filter(|mode| !mode.acts())?;
+        (!modes.any(Mode::acts)).then_some(first)
     }
 
     /// The warning that is due if the interface receives too much of the fabric's table.
@@ -165,7 +165,7 @@ impl Agent {
         interface: &Interface,
         groups: impl Iterator<Item = Mgid>,
     ) -> Option<String> {
-        let mut groups = groups.filter(|_| holds_pins(interface.settings.mode));
+        let mut groups = groups.filter(|_| interface.settings.mode.acts());
         let (pin, fault) = groups.find_map(|mgid| {
             Some((interface.pins.get(&mgid)?, self.pin_standing(interface, mgid).err()?))
         })?;
@@ -185,12 +185,8 @@ impl Agent {
     }
 }
 
-fn holds_pins(mode: Mode) -> bool {
-    !matches!(mode, Mode::Observe | Mode::Off)
-}
-
 fn many_received(interface: &Interface, port: &Port) -> Option<Cause> {
-    let (groups, table_size) = (interface.receivers.len(), port.subnet.table_size());
+    let (groups, table_size) = (interface.receivers.len(), port.table_size(interface));
     is_large_share(groups, table_size).then_some(Cause::ManyReceived { groups, table_size })
 }
 
@@ -211,7 +207,7 @@ fn interface_status(interface: &Interface, port: &Port) -> InterfaceStatus {
         max_created_groups: settings.max_created_groups,
         received_groups: interface.receivers.len(),
         mlids_in_use: port.admission.mlids_in_use(port.subnet.table_size()),
-        mlid_limit: port.limits(interface).mlids(),
+        mlid_limit: Some(port.limits(interface).mlids()),
         attributes: readiness.values(),
         counts: interface.counts,
         problems: problems.iter().flatten().map(|cause| cause.explain(None)).collect(),
@@ -237,6 +233,7 @@ fn port_status(port: &Port) -> PortStatus {
         requests: totals.requests,
         results: totals.results,
         join_latency: totals.join_latency,
+        switch_microseconds: port.switches.usual_time().map(|time| time.as_micros() as u64),
         backlog: port.scheduler.backlog(),
         resets: port.resets,
         unaccounted_groups: unaccounted.map(<[_]>::len),

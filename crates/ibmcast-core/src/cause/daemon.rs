@@ -29,6 +29,8 @@ pub enum Cause {
         policy: Policy,
         member: bool,
     },
+    /// In permissive mode, with the reason that would have stopped it.
+    WouldRefuse(Box<Cause>),
     Expired,
     // A flow that may not
     NoListener,
@@ -186,6 +188,11 @@ impl Cause {
                 .says("would-create", "observed: would be joined or created, within the limits"),
             Self::Observed { .. } => Info
                 .says("unknown", "observed: would go only if the group existed, which is unknown since the kernel has now created it"),
+            Self::WouldRefuse(cause) => {
+                let refusal = cause.explain(group);
+                let text = format!("let go, since the mode is permissive; would be {}", refusal.text);
+                Explanation { fix: refusal.fix, ..Warning.says("would-refuse", text) }
+            }
             Self::Expired => Info
                 .says("expired", "left: the sender is idle"),
             Self::NoListener => Info
@@ -290,7 +297,7 @@ impl Cause {
                 .says("no-sendonly-joins", "the SM has no SendOnlyFullMember, so senders are made full members")
                 .fixed_by("upgrade the SM: OpenSM has it since 3.3.21"),
             Self::TableSizeUnknown => Warning
-                .says("table-size-unknown", "the SA does not tell the size of the switch's multicast table, so mlid_reserve has no effect"),
+                .says("table-size-unknown", "the SA does not tell the size of the switch's multicast table, so mlid_reserve goes by mlid_capacity, or else by an assumed 1024"),
             Self::ReloadFailed(reason) => {
                 let reason = reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
                 Warning

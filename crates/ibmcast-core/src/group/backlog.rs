@@ -1,22 +1,18 @@
-//! One flow's kept packets: taking them in within their sender's share of memory, handing them to
-//! the driver in order, and opening the gate behind them.
+//! One flow's kept packets: handing them to the driver in order, and opening the gate behind them.
+//! The gate sees to it that they fit in memory.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use crate::limits::{KEPT_BYTES, REPLAY_TICK, SWITCH_DELAY};
+use crate::limits::REPLAY_TICK;
 use crate::outbox::Outbox;
 use crate::shares::Shares;
 use crate::status::PacketCounts;
-use crate::{GateRule, Packet, Sequence, Uid};
+use crate::{GateRule, Packet, Sequence};
 
-/// What keeping a packet costs beyond its bytes.
-const PACKET_OVERHEAD: usize = 80;
-/// With less than this left of a user's share, order gives way so that nothing is lost.
-const NEARLY_FULL: usize = KEPT_BYTES / 8;
 /// The driver has joined, or has given up and dropped the leading packet, within this time.
 const LEAD_PATIENCE: Duration = Duration::from_secs(10);
-/// A device that has refused one backlog this many times is dropping, not busy.
+/// A device that has refused this many times in a row is dropping, not busy.
 const CONGESTIONS: u32 = 2000;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -25,7 +21,7 @@ enum Passage {
     /// Packets are kept until the decision.
     #[default]
     Keeping,
-    /// The SM is programming the switches.
+    /// The driver is not ready for the leading packet.
     Settling { until: Instant },
     /// One packet has gone ahead to make the driver join. It queues only 64 while it does.
     Leading { until: Instant },
@@ -59,25 +55,21 @@ pub(super) struct Backlog {
     passage: Passage,
     kept: VecDeque<Packet>,
     latest: Sequence,
-    /// Times that the device has refused a packet of the present backlog.
-    congestions: u32,
+    /// Times in a row that the device has refused a packet, and how many it had taken before.
+    congestions: (u32, u64),
     counts: PacketCounts,
     /// What the closed gate had dropped when it was last read.
     gate_drops: u64,
     outbox: Outbox<Output>,
 }
 
-fn weight(packet: &Packet) -> usize {
-    packet.bytes.len() + PACKET_OVERHEAD
-}
-
-pub(super) fn is_short_of_memory(memory: &Shares, user: Uid) -> bool {
-    !memory.has_room(user, NEARLY_FULL, KEPT_BYTES)
-}
-
 impl Backlog {
     pub(super) fn is_empty(&self) -> bool {
         self.kept.is_empty()
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.kept.len()
     }
 
     pub(super) fn counts(&self) -> PacketCounts {
@@ -102,22 +94,17 @@ impl Backlog {
             Passage::Closed { .. } | Passage::Open | Passage::Keeping => {
                 self.passage = Passage::Keeping
             }
-            passage => {
-                if let Passage::Replaying { arrivals } = passage {
-                    *arrivals += 1;
-                }
-                if is_short_of_memory(books.memory, packet.sender) {
-                    self.set_open(self.latest.far_ahead());
-                }
-            }
+            Passage::Replaying { arrivals } => *arrivals += 1,
+            Passage::Settling { .. } | Passage::Leading { .. } | Passage::Paused { .. } => {}
         }
-        if books.memory.has_room(packet.sender, weight(&packet), KEPT_BYTES) {
-            self.count(books, |counts| counts.kept += 1);
-            self.kept.push_back(charged(packet, books));
-        } else {
-            self.count(books, |counts| counts.overflowed += 1);
-        }
+        self.count(books, |counts| counts.kept += 1);
+        self.kept.push_back(charged(packet, books));
         self.passage == Passage::Keeping
+    }
+
+    /// The packets are sure to be allowed, so the gate may pass those that would overflow.
+    pub(super) fn handle_assurance(&mut self) {
+        self.set_open(self.replayed());
     }
 
     /// The packets may go, from `at` on.
@@ -125,6 +112,9 @@ impl Backlog {
         if matches!(self.passage, Passage::Keeping | Passage::Closed { .. }) {
             self.passage =
                 Passage::Settling { until: if self.is_empty() { books.now } else { at } };
+            if at > books.now && !self.is_empty() {
+                self.handle_assurance();
+            }
             self.handle_timeout(books);
         }
     }
@@ -150,22 +140,21 @@ impl Backlog {
             Passage::Settling { .. } if self.is_empty() => self.open(),
             Passage::Settling { .. } => {
                 self.passage = Passage::Leading { until: books.now + LEAD_PATIENCE };
-                // From now on the gate lets the sender overtake rather than drop its packets.
-                self.set_open(self.replayed());
+                self.handle_assurance();
                 self.send(true, books);
             }
             _ => self.replay(0),
         }
     }
 
-    /// The driver has sent the leading packet. If it `has_just_joined` the port to the group, the
-    /// switches are only now being programmed. False if no packet was leading.
-    pub(super) fn handle_lead_taken(&mut self, has_just_joined: bool, now: Instant) -> bool {
+    /// The driver has sent the leading packet, and the rest may follow at once or after a `pause`.
+    /// False if no packet was leading.
+    pub(super) fn handle_lead_taken(&mut self, pause: Option<Instant>) -> bool {
         let leading = matches!(self.passage, Passage::Leading { .. });
-        match (leading, has_just_joined) {
-            (true, true) => self.passage = Passage::Paused { until: now + SWITCH_DELAY },
-            (true, false) => self.replay(0),
-            (false, _) => {}
+        match pause {
+            _ if !leading => {}
+            Some(until) => self.passage = Passage::Paused { until },
+            None => self.replay(0),
         }
         leading
     }
@@ -188,11 +177,8 @@ impl Backlog {
             return false;
         }
         let goes = arrivals > 0 || batch_has_room;
-        // A pause lets the gate see how far the sender is ahead, and open if that is too far.
         if goes {
-            self.send(false, books)
-        } else {
-            self.set_open(self.replayed())
+            self.send(false, books);
         }
         self.outbox.push(Output::Turn { next_batch: !goes });
         arrivals == 0 && batch_has_room
@@ -210,19 +196,17 @@ impl Backlog {
 
     /// The device had no room for the packet just replayed.
     pub(super) fn handle_congestion(&mut self, packet: Packet, books: &mut Books<'_>) {
-        self.congestions += 1;
-        let until = books.now + REPLAY_TICK;
         self.count(books, |counts| counts.replayed -= 1);
+        let (times, taken) = self.congestions;
+        let times = if taken == self.counts.replayed { times + 1 } else { 1 };
+        self.congestions = (times, self.counts.replayed);
+        let until = books.now + REPLAY_TICK;
         self.passage = match self.passage {
-            Passage::Leading { .. } if self.congestions <= CONGESTIONS => {
-                Passage::Settling { until }
-            }
-            Passage::Replaying { .. } if self.congestions <= CONGESTIONS => {
-                Passage::Paused { until }
-            }
+            Passage::Leading { .. } if times <= CONGESTIONS => Passage::Settling { until },
+            Passage::Replaying { .. } if times <= CONGESTIONS => Passage::Paused { until },
             _ => {
-                self.count(books, |counts| counts.overflowed += 1);
-                self.handle_lead_taken(false, books.now);
+                self.count(books, |counts| counts.failed += 1);
+                self.handle_lead_taken(None);
                 return;
             }
         };
@@ -231,10 +215,8 @@ impl Backlog {
 
     /// The kernel would not take the packet just replayed.
     pub(super) fn handle_failure(&mut self, books: &mut Books<'_>) {
-        self.count(books, |counts| {
-            (counts.replayed, counts.failed) = (counts.replayed - 1, counts.failed + 1)
-        });
-        self.handle_lead_taken(false, books.now);
+        self.count(books, PacketCounts::note_failure);
+        self.handle_lead_taken(None);
     }
 
     fn send(&mut self, lead: bool, books: &mut Books<'_>) {
@@ -248,13 +230,13 @@ impl Backlog {
         if self.kept.is_empty() {
             self.kept.shrink_to_fit();
         }
-        books.memory.remove(packet.sender, weight(&packet));
+        books.memory.remove(packet.sender, packet.weight());
         *books.in_hand -= 1;
         Some(packet)
     }
 
     fn open(&mut self) {
-        (self.passage, self.congestions) = (Passage::Open, 0);
+        (self.passage, self.congestions) = (Passage::Open, (0, 0));
         self.set_open(self.replayed());
     }
 
@@ -282,7 +264,7 @@ impl Backlog {
 }
 
 fn charged(packet: Packet, books: &mut Books<'_>) -> Packet {
-    books.memory.add(packet.sender, weight(&packet));
+    books.memory.add(packet.sender, packet.weight());
     *books.in_hand += 1;
     packet
 }

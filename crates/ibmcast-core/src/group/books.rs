@@ -1,15 +1,23 @@
 //! What a group takes of the node's and the port's budgets, and what the scheduler, the driver and
 //! the gate are told of it. All of it is derived from how the parts stand.
 
+use std::time::Duration;
+
 use super::backlog::Backlog;
 use super::flow::Flow;
 use super::needs::Needs;
 use super::parts::{Context, Group, Interest, Sender};
 use crate::limits::{FLOWS_PER_GROUP, FlowLimit, TRACKED_FLOWS, UNDECIDED_FLOWS};
 use crate::port::Lane;
+use crate::settings::{Mode, Policy};
 use crate::shared::Part;
 use crate::terms::Job;
-use crate::{Cause, Destination, IfIndex, InterfaceAction, Subject, Uid, Vouched};
+use crate::{Cause, Destination, IfIndex, InterfaceAction, Packet, Subject, Uid};
+
+/// With a hold standing, the driver's join waits only for its worker to run.
+const JOIN_BESIDE_HOLD: Duration = Duration::from_millis(20);
+/// For a new receiver it waits for the SA, and the kernel gives that up within this time.
+const JOIN_AT_THE_SA: Duration = Duration::from_secs(5);
 
 impl Group {
     /// The position of the flow to that destination, made if need be, unless `user` has too many.
@@ -19,10 +27,10 @@ impl Group {
         to: Destination,
         user: Uid,
         cx: &mut Context<'_>,
-    ) -> Option<usize> {
+    ) -> Result<usize, Cause> {
         let user =
             if to.control && self.mgid.is_solicited_node() { Uid::SOLICITATIONS } else { user };
-        let tracked = &mut cx.shared.tracked_flows;
+        let (now, tracked) = (cx.now(), &mut cx.shared.tracked_flows);
         if let Some(nth) = self.find(index, to) {
             // A spray that touched the group first must not decide another user's lane and limits.
             let sender = &mut self.senders[nth];
@@ -30,24 +38,47 @@ impl Group {
                 tracked.remove(std::mem::replace(&mut sender.user, user), 1);
                 tracked.add(user, 1);
             }
-            return Some(nth);
+            return Ok(nth);
         }
         let aliases = self.senders.iter().filter(|other| other.user == user).count();
         let limit = match cx.shared.undecided_flows.of(user) {
             _ if aliases >= FLOWS_PER_GROUP => FlowLimit::PerGroup,
             _ if !tracked.has_room(user, 1, TRACKED_FLOWS) => FlowLimit::Tracked,
-            UNDECIDED_FLOWS.. => FlowLimit::Undecided,
+            UNDECIDED_FLOWS.. if cx.port.scheduler.is_rationing(now) => FlowLimit::Undecided,
             _ => {
                 tracked.add(user, 1);
-                let (flow, backlog) = (Flow::new(cx.now()), Backlog::default());
+                let (flow, backlog) = (Flow::new(now), Backlog::default());
                 self.senders.reserve_exact(1);
                 self.senders.push(Sender { index, to, user, waits_as: None, flow, backlog });
-                return Some(self.senders.len() - 1);
+                return Ok(self.senders.len() - 1);
             }
         };
         cx.shared.act(index, InterfaceAction::ForgetGate(to));
-        cx.report(index, Subject::Place, Cause::TooManyGroups(user, limit));
-        None
+        Err(Cause::TooManyGroups(user, limit))
+    }
+
+    /// A packet of a flow that cannot be tracked goes to the driver if that creates no further group.
+    pub(super) fn hand_on(
+        &self,
+        (index, destination): (IfIndex, Destination),
+        packet: Packet,
+        why: Cause,
+        cx: &mut Context<'_>,
+    ) {
+        let settings = &cx.interfaces[&index].settings;
+        let sending = self.senders.iter().any(|it| it.flow.is_sending());
+        let joined = sending || self.is_received() || self.membership.is_active();
+        let allowed = joined && self.policy(settings, destination).0 != Policy::Drop;
+        if allowed || settings.mode == Mode::Permissive {
+            let counts = &mut cx.interface(index).counts.packets;
+            (counts.kept, counts.replayed) = (counts.kept + 1, counts.replayed + 1);
+            let mgid = self.mgid;
+            cx.shared
+                .act(index, InterfaceAction::Replay { destination, mgid, packet, lead: false });
+        } else {
+            cx.interface(index).counts.packets.overflowed += 1;
+            cx.report(index, Subject::Place, why);
+        }
     }
 
     pub(super) fn forget(&mut self, nth: usize, cx: &mut Context<'_>) {
@@ -86,7 +117,7 @@ impl Group {
             _ => {}
         }
         if old.vouched != new.vouched {
-            cx.shared.act(index, InterfaceAction::Vouch(Vouched::Group(mgid), new.vouched));
+            cx.shared.act(index, InterfaceAction::Vouch(mgid, new.vouched));
         }
     }
 
@@ -103,11 +134,8 @@ impl Group {
                 cx.shared.agenda.wake(Part::Interface(sender.index));
             }
         }
-        for nth in 0..self.interests.len() {
-            let (index, interest) = self.interests[nth];
-            let vouched =
-                interest.is_assured() && !cx.interfaces[&index].settings.may_drop(self.mgid);
-            self.set_interest(index, Interest { vouched, ..interest }, cx);
+        while let Some((index, vouched)) = self.unvouched(needs, cx) {
+            self.set_interest(index, Interest { vouched, ..self.interest(index) }, cx);
         }
         self.interests.retain(|(_, interest)| *interest != Interest::default());
         if !(needs.in_driver || (needs.want.is_some() && self.membership.is_active())) {
@@ -117,6 +145,26 @@ impl Group {
         let member = received || self.membership.held().is_some();
         cx.port.crowding.handle_membership(self.mgid, member, cx.shared.clock.now());
         self.offer_jobs(needs, cx);
+    }
+
+    /// An interface whose gate has yet to be told how long the driver may need to join, if the port is
+    /// a member. Its first packets then need no daemon.
+    fn unvouched(&self, needs: &Needs, cx: &Context<'_>) -> Option<(IfIndex, Option<Duration>)> {
+        let held = self.membership.held().is_some()
+            && !needs.unwritten
+            && (!needs.received || self.membership.is_listed());
+        self.indexes().find_map(|index| {
+            let interest = self.interest(index);
+            let sends =
+                || self.senders.iter().any(|it| it.index == index && it.flow.has_reached_driver());
+            let time = match interest.receives {
+                true if self.check.mlid().is_some() => Some(Duration::ZERO),
+                true => Some(JOIN_AT_THE_SA),
+                false => (held && (interest.pin.is_some() || sends())).then_some(JOIN_BESIDE_HOLD),
+            };
+            let time = time.filter(|_| !cx.interfaces[&index].settings.may_drop(self.mgid));
+            (time != interest.vouched).then_some((index, time))
+        })
     }
 
     /// The scheduler has exactly the jobs that the parts now wait for.
@@ -132,6 +180,12 @@ impl Group {
             check.map(|job| (Lane::Housekeeping, job)),
         ];
         let before = std::mem::replace(&mut self.jobs, jobs);
+        if before[0] != jobs[0] && self.membership.is_entering() && self.patience(cx).is_some() {
+            let now = cx.now();
+            if cx.port.switches.handle_intent(cx.port.scheduler.has_spare(now), now) {
+                cx.port.ask_for_activity();
+            }
+        }
         for (_, job) in before.into_iter().flatten() {
             if !jobs.iter().flatten().any(|(_, wanted)| *wanted == job) {
                 cx.port.scheduler.revoke(job);

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use crate::backoff::Backoff;
 use crate::clock::{Clock, Window, earliest};
-use crate::limits::{DRIVER_IDLE_MAX, DRIVER_IDLE_MIN, GATE_IDLE, SILENCE};
+use crate::limits::{DriverIdle, SILENCE};
 use crate::outbox::Outbox;
 use crate::settings::Policy;
 use crate::status::GroupState;
@@ -21,6 +21,10 @@ const DEFERRAL: Duration = Duration::from_secs(10);
 const AFTER_MEMBERSHIP: Duration = Duration::from_millis(200);
 /// By then the kernel has given up on the neighbour, so an answer is of no use.
 const SOLICITATION_LIFE: Duration = Duration::from_secs(3);
+/// A flow of this many packets is a burst, and not part of a spray.
+const BURST: usize = 256;
+/// A sprayer's closed flows are forgotten this soon.
+const SPRAY_IDLE: Duration = Duration::from_secs(30);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[rustfmt::skip]
@@ -35,6 +39,9 @@ enum Decision {
     /// Left to the kernel until the SA can be asked.
     Stranded,
     Refused,
+    /// It would be refused, but the mode is permissive. The driver creates the group, so asking again
+    /// would tell nothing.
+    Excused,
     /// The kernel's, since the interface does not act.
     Observed,
 }
@@ -81,6 +88,13 @@ pub(super) struct Situation {
     pub(super) allowance: Cause,
     /// The limit that keeps the sender from creating this group.
     pub(super) limit: Option<Cause>,
+    /// It may be left to the driver unasked, with no harm to the policy or the limits.
+    pub(super) has_credit: bool,
+    pub(super) permissive: bool,
+    /// The SA is being asked whether the group exists.
+    pub(super) asking: bool,
+    /// When the driver will have joined for the daemon's listing.
+    pub(super) listed_until: Option<Instant>,
     pub(super) reach: Reach,
     pub(super) footing: Footing,
     pub(super) pinned: bool,
@@ -88,11 +102,13 @@ pub(super) struct Situation {
     pub(super) keeps_hold: bool,
     pub(super) recheck_interval: Duration,
     pub(super) idle_timeout: Duration,
+    pub(super) driver_idle: DriverIdle,
+    /// How long an allowed packet may be kept for a reason of the daemon's own.
+    pub(super) patience: Duration,
     /// The hold should end before the driver's own, so as to keep nobody out and nothing stale.
     pub(super) hold_is_a_burden: bool,
     pub(super) sender_sprays: bool,
-    pub(super) short_of_memory: bool,
-    pub(super) keeps_packets: bool,
+    pub(super) kept_packets: usize,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -100,6 +116,8 @@ pub(super) struct Situation {
 pub(super) enum Output {
     /// The packets may go, from then on.
     Go { at: Instant },
+    /// They are sure to be allowed, so those that would overflow may go now.
+    Assure,
     /// The driver is left to join, and may create the group.
     MayCreate,
     /// The packets are dropped until then.
@@ -149,6 +167,7 @@ impl Flow {
             Decision::Refused | Decision::Pending { was_refused: true, .. } => GroupState::Closed,
             Decision::Pending { .. } => GroupState::Pending,
             Decision::Allowed | Decision::Deferred { .. } | Decision::Stranded => GroupState::Open,
+            Decision::Excused => GroupState::Open,
             Decision::Observed => GroupState::Observed,
             Decision::Idle => GroupState::Idle,
         };
@@ -159,24 +178,32 @@ impl Flow {
     pub(super) fn handle_packet(&mut self, undecided: bool, acts: bool, now: Instant) {
         self.last_packet = now;
         match (undecided, acts) {
+            (true, true) if self.decision == Decision::Excused => self.go(now),
             (true, true) if !self.is_waiting() => self.wait(now),
             (true, false) => self.observe(now),
             _ => {}
         }
     }
 
-    /// A gate that only watches has let the flow start.
-    pub(super) fn handle_observed(&mut self, now: Instant) {
+    /// The gate has passed a packet with no open rule.
+    pub(super) fn handle_passed(&mut self, now: Instant) {
         (self.last_packet, self.reached_driver) = (now, true);
-        if self.decision == Decision::Idle {
-            self.observe(now);
+        match self.decision {
+            Decision::Idle => self.observe(now),
+            Decision::Refused => self.wait(now),
+            _ => {}
         }
+    }
+
+    /// What was decided is news to whoever sends now.
+    pub(super) fn handle_new_sender(&mut self) {
+        self.cause.clone().into_iter().for_each(|cause| self.outbox.push(Output::Report(cause)));
     }
 
     pub(super) fn handle_outcome(&mut self, outcome: Outcome, its: &Situation, clock: &mut Clock) {
         debug_assert!(self.is_waiting(), "an outcome for a flow that is {:?}", self.decision);
         match outcome {
-            Outcome::Ready { at } => self.allow(at, its),
+            Outcome::Ready => self.allow(its.listed_until.unwrap_or(clock.now()), its),
             Outcome::Missing(Some(limit)) if its.policy == Policy::Create => {
                 self.refuse(limit, its, clock);
             }
@@ -196,7 +223,7 @@ impl Flow {
             // A spray's backlog must not become groups just because the daemon stops.
             (Pending { .. }, Reach::Aside(_)) => self.defer(its, clock),
             (Refused, Reach::Aside(_)) => self.rearm(),
-            (Allowed | Deferred { .. } | Stranded, Reach::Aside(_)) => self.observe(now),
+            (Allowed | Deferred { .. } | Stranded | Excused, Reach::Aside(_)) => self.observe(now),
             (Observed, Reach::Aside(mode)) => {
                 let member = its.footing == Footing::Received || its.pinned;
                 let cause = Cause::Observed { policy: its.policy, member };
@@ -209,7 +236,8 @@ impl Flow {
             }
             (Idle, _) => return self.expire(its, clock),
             (Refused, _) if member && its.policy != Policy::Drop => self.rearm(),
-            (Refused, _) => return self.expire(its, clock),
+            (Excused, _) if !its.permissive => self.wait(now),
+            (Refused | Excused, _) => return self.expire(its, clock),
             _ if its.policy == Policy::Drop => self.refuse(its.refusal.clone(), its, clock),
             (Pending { .. }, _) => return self.keep_waiting(its, clock),
             (Allowed, _) if its.footing == Footing::None => {
@@ -236,10 +264,17 @@ impl Flow {
         let Decision::Pending { since, until, .. } = &mut self.decision else {
             unreachable!("only a pending flow waits");
         };
-        *until = match its.reach {
-            Reach::NotReady { .. } => Some(*since + SILENCE),
-            _ => (its.refusal == Cause::NoNeighbour).then_some(*since + SOLICITATION_LIFE),
+        let soliciting = its.refusal == Cause::NoNeighbour;
+        let longest = match its.reach {
+            Reach::NotReady { carrier: true } if its.has_credit || its.policy == Policy::Create => {
+                Some(its.patience)
+            }
+            Reach::NotReady { .. } => Some(SILENCE),
+            // The driver would wait for the join too, but not for a question.
+            _ if its.has_credit && its.asking => Some(its.patience),
+            _ => soliciting.then_some(SOLICITATION_LIFE),
         };
+        *until = longest.map(|longest| *since + longest);
         let overdue = until.is_some_and(|until| clock.is_past(until));
         let sure = its.pinned || (its.policy == Policy::Create && its.limit.is_none());
         match its.reach {
@@ -249,9 +284,13 @@ impl Flow {
             Reach::Blocked => self.defer(its, clock),
             Reach::NotReady { carrier: true } if overdue => self.defer(its, clock),
             Reach::NotReady { .. } if overdue => self.refuse(Cause::NoCarrier, its, clock),
+            _ if overdue && its.has_credit => self.defer(its, clock),
             _ if overdue => self.refuse(Cause::NoNeighbour, its, clock),
-            // The kernel makes a blocking sender wait, where the daemon would have to drop.
-            _ if its.short_of_memory && its.keeps_packets && sure => self.defer(its, clock),
+            // The gate has no credit to go by: rules differ between groups, or another user sprays.
+            _ if sure && !its.has_credit && !self.reached_driver && its.kept_packets >= BURST => {
+                self.reached_driver = true;
+                self.outbox.push(Output::Assure);
+            }
             _ => return false,
         }
         true
@@ -280,6 +319,10 @@ impl Flow {
     }
 
     fn refuse(&mut self, cause: Cause, its: &Situation, clock: &mut Clock) {
+        if its.permissive {
+            self.conclude(Decision::Excused, Cause::WouldRefuse(cause.into()));
+            return self.go(clock.now());
+        }
         let longest = its.recheck_interval;
         let pause = match cause {
             Cause::NoNeighbour | Cause::NoCarrier => Duration::ZERO,
@@ -344,16 +387,18 @@ impl Flow {
     fn expire(&mut self, its: &Situation, clock: &Clock) -> bool {
         let timeout = its.idle_timeout;
         let limit = match self.decision {
-            Decision::Idle if self.reached_driver => DRIVER_IDLE_MAX,
+            Decision::Idle if self.reached_driver => its.driver_idle.most(),
             Decision::Idle => Duration::ZERO,
-            Decision::Refused | Decision::Observed if its.sender_sprays => GATE_IDLE,
-            _ if its.hold_is_a_burden => timeout.min(DRIVER_IDLE_MIN),
+            Decision::Refused | Decision::Observed | Decision::Excused if its.sender_sprays => {
+                SPRAY_IDLE
+            }
+            _ if its.hold_is_a_burden => timeout.min(its.driver_idle.least()),
             _ => timeout,
         };
         let idle_at = self.last_packet + limit;
         let look_at = clock.coarse(idle_at, limit / 10);
         self.expiry = match self.expiry {
-            _ if its.keeps_packets => Expiry::Busy,
+            _ if its.kept_packets > 0 => Expiry::Busy,
             Expiry::Read if clock.is_past(idle_at) && self.decision == Decision::Idle => {
                 self.outbox.push(Output::Forget);
                 return true;

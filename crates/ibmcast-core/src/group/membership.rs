@@ -8,7 +8,6 @@ use ibmcast_proto::{JoinState, Mgid, Mlid, Reply, Request, SaStatus};
 use super::needs::{Means, Needs};
 use crate::backoff::{Backoff, LONGEST_JOIN_RETRY};
 use crate::clock::{Clock, earliest};
-use crate::limits::SWITCH_DELAY;
 use crate::outbox::Outbox;
 use crate::terms::{Creation, Evidence, Job, Outcome, Via, Want};
 use crate::{Cause, HoldError, IfIndex};
@@ -31,7 +30,7 @@ struct Hold {
     creation: Option<Creation>,
 }
 
-/// Each `Instant` is the state's deadline, but that of a hold which stands: its start.
+/// Each `Instant` is the state's deadline.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum State {
     Idle,
@@ -45,11 +44,11 @@ enum State {
     Joining(Hold),
     /// The SA is asked again and again whether the driver has joined: now, or after a pause.
     Polling(Hold, Backoff, Option<Instant>),
-    Held(Hold, Instant),
-    Releasing(Hold, Instant),
+    Held(Hold),
+    Releasing(Hold),
     /// The MLID is one of the reserve. If the group is still there once we have left, it is someone
     /// else's and may be joined; so no number of nodes can use up the reserve a group each.
-    GivingBack(Hold, Instant),
+    GivingBack(Hold),
     /// A leave is on its way, or idle holds are making room. Then the SA is asked.
     Pausing(Instant),
     /// The group is still listed, but the hold beside that is void. Another may be queued.
@@ -86,6 +85,8 @@ pub(super) enum Output {
     Creating { probe: bool },
     Evidence(Evidence),
     Held(Mlid),
+    /// The switches may have yet to learn of that hold.
+    Entered,
     Refused,
     /// The driver's join has not come about, for a reason that only the driver knows.
     Absent,
@@ -115,9 +116,7 @@ impl Membership {
     fn hold(&self) -> Option<Hold> {
         match self.state {
             Confirming(hold) | AwaitingDriver(hold, _) | Queued(hold) | Joining(hold) => Some(hold),
-            Polling(hold, ..) | Held(hold, _) | Releasing(hold, _) | GivingBack(hold, _) => {
-                Some(hold)
-            }
+            Polling(hold, ..) | Held(hold) | Releasing(hold) | GivingBack(hold) => Some(hold),
             Voided(queued) => queued,
             _ => None,
         }
@@ -129,7 +128,7 @@ impl Membership {
     }
 
     pub(super) fn held(&self) -> Option<JoinState> {
-        if let Held(hold, _) = self.state { Some(hold.means.join_state()) } else { None }
+        if let Held(hold) = self.state { Some(hold.means.join_state()) } else { None }
     }
 
     /// Whether the driver is to have the group on its list.
@@ -140,7 +139,7 @@ impl Membership {
 
     /// Whether a hold stands or is on its way, and is meant to stay.
     pub(super) fn is_active(&self) -> bool {
-        let ending = matches!(self.state, Releasing(..) | GivingBack(..));
+        let ending = matches!(self.state, Releasing(_) | GivingBack(_));
         !ending && (self.hold().is_some() || self.is_listed())
     }
 
@@ -167,13 +166,21 @@ impl Membership {
         self.hold().is_some() || self.is_listed()
     }
 
-    /// From when packets get through, if the port is a member and is to stay one.
-    pub(super) fn ready_at(&self, needs: &Needs, now: Instant) -> Option<Instant> {
-        match self.state {
-            _ if needs.received && needs.sendonly_supported => Some(now),
-            Held(hold, since) if self.is_needed(hold, needs) => Some(since + SWITCH_DELAY),
-            _ => None,
-        }
+    /// Whether packets get through, and the port is to stay a member.
+    pub(super) fn is_ready(&self, needs: &Needs) -> bool {
+        (needs.received && needs.sendonly_supported)
+            || matches!(self.state, Held(hold) if !needs.unwritten && self.is_needed(hold, needs))
+    }
+
+    /// Whether the flows wait for an answer that the driver alone would not need.
+    pub(super) fn is_asking(&self) -> bool {
+        matches!(self.state, Asking | Pausing(_))
+    }
+
+    /// Whether a hold is to be taken that the switches may have to learn of. Nobody listens to a
+    /// group that was missing.
+    pub(super) fn is_entering(&self) -> bool {
+        matches!(self.state, Queued(hold) | Joining(hold) | Polling(hold, ..) if hold.creation != Some(Creation::OfMissingGroup))
     }
 
     pub(super) fn job(&self) -> Option<Job> {
@@ -181,7 +188,7 @@ impl Membership {
             Asking | AskingForMlid(_) => Some(Job::Ask(Request::Group(self.mgid))),
             Confirming(_) | Polling(_, _, None) => Some(Job::Ask(Request::Membership(self.mgid))),
             Queued(_) | Joining(_) | Voided(Some(_)) => Some(Job::Hold(self.mgid)),
-            Releasing(..) | GivingBack(..) => Some(Job::Release(self.mgid)),
+            Releasing(_) | GivingBack(_) => Some(Job::Release(self.mgid)),
             _ => None,
         }
     }
@@ -212,11 +219,11 @@ impl Membership {
 
     /// What a waiting flow can be told with no word to the SA.
     fn standing_answer(&mut self, needs: &Needs, clock: &Clock) -> Option<Outcome> {
-        if let Some(at) = self.ready_at(needs, clock.now()) {
-            return Some(Outcome::Ready { at });
+        if self.is_ready(needs) {
+            return Some(Outcome::Ready);
         }
         match &mut self.state {
-            LeftToDriver(_) | AskingForMlid(_) => Some(Outcome::Ready { at: clock.now() }),
+            LeftToDriver(_) | AskingForMlid(_) => Some(Outcome::Ready),
             BackingOff(why, until) if !clock.is_past(*until) => {
                 // With a sender waiting, the next join is not put off for long.
                 *until = (*until).min(clock.now() + LONGEST_JOIN_RETRY);
@@ -231,7 +238,7 @@ impl Membership {
         let in_the_way =
             |hold: Hold| needs.received && hold.means == Means::Counted(JoinState::SendOnly);
         match self.state {
-            Idle => self.start(needs, clock),
+            Idle => self.start(needs),
             Asking if needs.want.is_none() || needs.is_assured() => Idle,
             Confirming(_) | AwaitingDriver(..) | Queued(_) if unneeded => Idle,
             AwaitingDriver(hold, until) if clock.is_past(until) => {
@@ -243,22 +250,20 @@ impl Membership {
             Polling(..) if unneeded => self.let_go(clock),
             Polling(hold, polls, Some(at)) if clock.is_past(at) => Polling(hold, polls, None),
             // The kernel's leave must not overtake a repair.
-            Held(..) if needs.repairing => self.state,
+            Held(_) if needs.repairing => self.state,
             // The receiver may go at any moment, so this cannot wait for its turn or for a silent SA.
             // It is the very leave that the driver alone would send.
-            Joining(hold) | Held(hold, _) | Releasing(hold, _) | GivingBack(hold, _)
-                if in_the_way(hold) =>
-            {
+            Joining(hold) | Held(hold) | Releasing(hold) | GivingBack(hold) if in_the_way(hold) => {
                 self.outbox.push(Output::JumpedQueue);
                 self.let_go(clock)
             }
             // The driver has the same bit, so this release sends nothing.
-            Held(hold, _) if unneeded && needs.received && hold.means != Means::Listed => {
+            Held(hold) if unneeded && needs.received && hold.means != Means::Listed => {
                 self.let_go(clock)
             }
-            Held(hold, since) if unneeded => Releasing(hold, since),
-            Releasing(hold, since) if !unneeded => Held(hold, since),
-            GivingBack(hold, since) if !needs.may_give_back() => Held(hold, since),
+            Held(hold) if unneeded => Releasing(hold),
+            Releasing(hold) if !unneeded => Held(hold),
+            GivingBack(hold) if !needs.may_give_back() => Held(hold),
             Pausing(until) if clock.is_past(until) => {
                 if needs.want.is_some() {
                     Asking
@@ -278,16 +283,16 @@ impl Membership {
     }
 
     /// Only the policy lets a sender start a membership, so a flow that is merely running does not.
-    fn start(&mut self, needs: &Needs, clock: &Clock) -> State {
+    fn start(&mut self, needs: &Needs) -> State {
         let assured = needs.is_assured() && needs.has_senders();
         match &needs.want {
             _ if needs.silent => Idle,
-            Some(_) if assured => self.join(None, needs, clock),
+            Some(_) if assured => self.join(None, needs),
             Some(Want::Create(room))
                 if room.limit.is_none() && self.history != History::Refused =>
             {
                 self.outbox.push(Output::Creating { probe: false });
-                self.join(Some(Creation::Unasked), needs, clock)
+                self.join(Some(Creation::Unasked), needs)
             }
             Some(_) => Asking,
             None => self.needed(needs, assured).map_or(Idle, |hold| self.take(hold)),
@@ -295,11 +300,11 @@ impl Membership {
     }
 
     /// Joins for the flows that wait.
-    fn join(&mut self, creation: Option<Creation>, needs: &Needs, clock: &Clock) -> State {
+    fn join(&mut self, creation: Option<Creation>, needs: &Needs) -> State {
         if let Some(hold) = self.needed(needs, true) {
             return self.take(Hold { creation, ..hold });
         }
-        self.tell(Outcome::Ready { at: clock.now() });
+        self.tell(Outcome::Ready);
         creation.map_or(Idle, LeftToDriver)
     }
 
@@ -333,8 +338,8 @@ impl Membership {
         let can_hold = needs.via.is_some_and(|via| via.can_hold);
         let hold = match self.state {
             Queued(hold) | Voided(Some(hold)) => hold,
-            Releasing(..) => return self.state = self.let_go(clock),
-            GivingBack(..) => {
+            Releasing(_) => return self.state = self.let_go(clock),
+            GivingBack(_) => {
                 self.let_go(clock);
                 return self.state = Pausing(clock.now() + LEAVE_DELAY);
             }
@@ -360,9 +365,7 @@ impl Membership {
         }
         self.state = match (self.state, reply) {
             (Confirming(hold), _) => AwaitingDriver(hold, clock.now() + LEAVE_DELAY),
-            (Polling(hold, ..), Reply::Group(record)) => {
-                self.on_held(hold, record.mlid, needs, clock)
-            }
+            (Polling(hold, ..), Reply::Group(record)) => self.on_held(hold, record.mlid, needs),
             (Polling(hold, polls, _), _) if !polls.has_spent(POLLS) => {
                 poll_later(hold, polls, clock)
             }
@@ -375,7 +378,7 @@ impl Membership {
                 Idle
             }
             (Asking, _) => match needs.via.zip(needs.want.as_ref()) {
-                Some((via, want)) => self.on_answer(reply, via, want, needs, clock),
+                Some((via, want)) => self.on_answer(reply, via, want, needs),
                 None => Idle,
             },
             _ => Idle,
@@ -383,27 +386,20 @@ impl Membership {
     }
 
     /// The SA has said whether the group exists.
-    fn on_answer(
-        &mut self,
-        reply: &Reply,
-        via: Via,
-        want: &Want,
-        needs: &Needs,
-        clock: &Clock,
-    ) -> State {
+    fn on_answer(&mut self, reply: &Reply, via: Via, want: &Want, needs: &Needs) -> State {
         let outcome = match (reply, want) {
             (Reply::Group(record), _) => {
                 self.outbox.push(Output::Evidence(Evidence::Exists));
                 // Only the SA can say that a join fails; the values then tell why, and spare it another.
                 match via.unjoinable(record).filter(|_| self.history == History::Refused) {
                     Some(cause) => Outcome::Refused(cause),
-                    None => return self.join(None, needs, clock),
+                    None => return self.join(None, needs),
                 }
             }
             (Reply::Refused(SaStatus::NO_RECORDS), Want::Create(room)) => {
                 if room.limit.is_none() || room.may_probe {
                     self.outbox.push(Output::Creating { probe: room.may_probe });
-                    return self.join(Some(Creation::OfMissingGroup), needs, clock);
+                    return self.join(Some(Creation::OfMissingGroup), needs);
                 }
                 Outcome::Missing(room.limit.clone())
             }
@@ -422,15 +418,15 @@ impl Membership {
         clock: &mut Clock,
     ) -> bool {
         self.state = match (self.state, outcome) {
-            (Joining(hold), Ok(mlid)) => self.on_held(hold, mlid, needs, clock),
+            (Joining(hold), Ok(mlid)) => self.on_held(hold, mlid, needs),
             (Joining(hold), Err(error)) => self.on_failed(hold, error, needs, clock),
             _ => return false,
         };
         true
     }
 
-    fn on_held(&mut self, hold: Hold, mlid: Mlid, needs: &Needs, clock: &Clock) -> State {
-        let since = clock.now();
+    fn on_held(&mut self, hold: Hold, mlid: Mlid, needs: &Needs) -> State {
+        let entered = self.is_entering();
         let swept = self.is_doubtful() && !needs.has_senders();
         (self.history, self.retry) =
             (if swept { History::Swept } else { History::Clean }, Backoff::default());
@@ -444,14 +440,17 @@ impl Membership {
                     let limit = Cause::ReserveReached(room.ceiling.1);
                     self.tell(Outcome::Missing(Some(limit)));
                 }
-                return GivingBack(hold, since);
+                return GivingBack(hold);
             }
             (Some(creation), _) => {
                 self.outbox.push(Output::Evidence(Evidence::Kept(creation, mlid)))
             }
             (None, _) => {}
         }
-        Held(hold, since)
+        if entered {
+            self.outbox.push(Output::Entered);
+        }
+        Held(hold)
     }
 
     fn on_failed(&mut self, hold: Hold, why: HoldError, needs: &Needs, clock: &mut Clock) -> State {

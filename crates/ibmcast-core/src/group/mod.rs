@@ -19,9 +19,10 @@ use ibmcast_proto::{Mlid, Reply, Request};
 pub(crate) use parts::{Context, Group};
 
 use crate::clock::earliest;
-use crate::limits::SWITCH_DELAY;
 use crate::terms::{Job, Outcome};
-use crate::{Cause, Destination, HoldError, IfIndex, InterfaceAction, InterfaceEvent, Subject};
+use crate::{
+    Cause, Destination, GateMode, HoldError, IfIndex, InterfaceAction, InterfaceEvent, Subject,
+};
 
 /// Far more than any event takes. A fault of ours must not make the daemon spin.
 const MOST_ROUNDS: usize = 100;
@@ -36,23 +37,41 @@ impl Group {
     ) {
         let by_driver = !self.holds_anything() && !self.is_received();
         let nth = match event {
-            InterfaceEvent::Diverted(to, ref packet) => self.track(index, to, packet.sender, cx),
-            InterfaceEvent::Observed(to, user) => self.track(index, to, user, cx),
-            _ => event.destination().and_then(|to| self.find(index, to)),
+            InterfaceEvent::Diverted(to, ref packet) => {
+                self.track(index, to, packet.sender, cx).map_err(Some)
+            }
+            InterfaceEvent::Passed(to, user) => self.track(index, to, user, cx).map_err(Some),
+            _ => event.destination().and_then(|to| self.find(index, to)).ok_or(None),
         };
-        let (acts, now) = (cx.interfaces[&index].gate.acts(), cx.now());
-        let Some(sender) = nth.map(|nth| &mut self.senders[nth]) else {
-            let lost = matches!(event, InterfaceEvent::Diverted(..));
-            return cx.interface(index).counts.packets.overflowed += u64::from(lost);
+        let (gate, now) = (&cx.interfaces[&index].gate, cx.now());
+        let (acts, enforcing) = (gate.acts(), gate.mode() == GateMode::Enforcing);
+        let (sender, event) = match (nth, event) {
+            (Ok(nth), event) => (&mut self.senders[nth], event),
+            (Err(Some(why)), InterfaceEvent::Diverted(to, packet)) => {
+                return self.hand_on((index, to), packet, why, cx);
+            }
+            (_, InterfaceEvent::Congested(..) | InterfaceEvent::ReplayFailed(_)) => {
+                return cx.interface(index).counts.packets.note_failure();
+            }
+            _ => return,
         };
+        // Where the driver has joined the port to the group, the switches are only now being written.
+        let written = by_driver.then(|| now + cx.port.switches.guess());
         let books = &mut cx.books(index);
         match event {
             InterfaceEvent::Diverted(_, packet) => {
                 let undecided = sender.backlog.handle_packet(packet, books);
                 sender.flow.handle_packet(undecided, acts, now);
             }
-            InterfaceEvent::Observed(..) => sender.flow.handle_observed(now),
-            InterfaceEvent::LeadTaken(_) if sender.backlog.handle_lead_taken(by_driver, now) => {
+            InterfaceEvent::Passed(..) => {
+                sender.flow.handle_passed(now);
+                // It has spent credit, whatever becomes of it.
+                if enforcing && by_driver {
+                    cx.port.admission.handle_creation(self.mgid, index, sender.user);
+                }
+            }
+            InterfaceEvent::NewSender(_) => sender.flow.handle_new_sender(),
+            InterfaceEvent::LeadTaken(_) if sender.backlog.handle_lead_taken(written) => {
                 self.membership.handle_driver_joined();
             }
             InterfaceEvent::Congested(_, packet) => sender.backlog.handle_congestion(packet, books),
@@ -124,6 +143,7 @@ impl Group {
         while let Some(output) = flow.poll_output() {
             match output {
                 Go { at } => backlog.handle_go(at, &mut cx.books(index)),
+                Assure => backlog.handle_assurance(),
                 MayCreate => cx.port.admission.handle_creation(mgid, index, user),
                 Close { until } => backlog.handle_close(until, &mut cx.books(index)),
                 Rearm => backlog.handle_rearm(),
@@ -181,6 +201,11 @@ impl Group {
                         );
                     }
                 }
+                Entered => {
+                    if let Some(patience) = self.patience(cx) {
+                        cx.port.switches.handle_join(mgid, patience, now);
+                    }
+                }
                 Refused => {
                     cx.port.crowding.handle_refusal(now);
                     if self.interests.iter().any(|(_, interest)| interest.is_assured()) {
@@ -198,15 +223,12 @@ impl Group {
         let needs = self.needs(cx);
         for nth in (0..self.senders.len()).rev() {
             if self.want(&self.senders[nth], cx).is_some() {
-                // The driver of an interface that has only just been told to join is not yet done.
-                let outcome = match (outcome, self.interest(self.senders[nth].index).listed_at) {
-                    (Outcome::Ready { at }, Some(listed)) => {
-                        Outcome::Ready { at: (listed + SWITCH_DELAY).max(*at) }
-                    }
-                    _ => outcome.clone(),
-                };
                 let situation = self.flow_situation(nth, &needs, cx);
-                self.senders[nth].flow.handle_outcome(outcome, &situation, &mut cx.shared.clock);
+                self.senders[nth].flow.handle_outcome(
+                    outcome.clone(),
+                    &situation,
+                    &mut cx.shared.clock,
+                );
                 self.follow_flow(nth, cx);
             }
         }

@@ -37,6 +37,8 @@ pub(super) struct Needs {
     pub(super) pin: Option<Join>,
     /// Some interface of the port receives the group.
     pub(super) received: bool,
+    /// The switches have yet to be written for the hold.
+    pub(super) unwritten: bool,
     /// A check needs a hold, which gives the kernel's MLID and keeps the kernel from leaving.
     pub(super) checking: bool,
     pub(super) repairing: bool,

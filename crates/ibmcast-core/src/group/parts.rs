@@ -1,11 +1,11 @@
 //! A group's parts side by side, and how things look to each of them. Nothing here changes a part.
 
 use std::collections::BTreeMap;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use ibmcast_proto::Mgid;
 
-use super::backlog::{Backlog, Books, is_short_of_memory};
+use super::backlog::{Backlog, Books};
 use super::check::{self, Check, Grip};
 use super::flow::{self, Flow, Footing, Reach};
 use super::membership::Membership;
@@ -13,7 +13,7 @@ use super::needs::Needs;
 use crate::interface::Interface;
 use crate::limits::TRACKED_FLOWS;
 use crate::port::{Lane, Port};
-use crate::settings::{Join, Policy};
+use crate::settings::{InterfaceSettings, Join, Mode, Policy};
 use crate::shared::Shared;
 use crate::terms::{Job, Room, Via, Want};
 use crate::{Cause, Destination, GroupName, IfIndex, Subject, Uid};
@@ -37,7 +37,7 @@ impl Context<'_> {
 
     pub(super) fn books(&mut self, index: IfIndex) -> Books<'_> {
         let Interface { counts, in_hand, .. } = self.interfaces.get_mut(&index).expect("known");
-        let Shared { clock, kept_bytes: memory, .. } = self.shared;
+        let Shared { clock, kept: memory, .. } = self.shared;
         Books { now: clock.now(), memory, totals: &mut counts.packets, in_hand }
     }
 
@@ -65,7 +65,8 @@ pub(super) struct Interest {
     pub(super) receives: bool,
     /// When the daemon added the group to the driver's list.
     pub(super) listed_at: Option<Instant>,
-    pub(super) vouched: bool,
+    /// How long the gate has been told that the driver may need to join.
+    pub(super) vouched: Option<Duration>,
 }
 
 impl Interest {
@@ -154,8 +155,7 @@ impl Group {
     }
 
     /// The policy for a flow, and the cause to give if that keeps its packets from going.
-    fn policy(&self, Sender { index, to, .. }: &Sender, cx: &Context<'_>) -> (Policy, Cause) {
-        let settings = &cx.interfaces[index].settings;
+    pub(super) fn policy(&self, settings: &InterfaceSettings, to: Destination) -> (Policy, Cause) {
         match settings.rule_for(to.address).filter(|rule| !(*rule == Policy::Drop && to.control)) {
             _ if to.control && self.mgid.is_solicited_node() => {
                 (Policy::JoinExisting, Cause::NoNeighbour)
@@ -170,7 +170,7 @@ impl Group {
     /// What a flow wants of the membership, unless it waits for its interface or for nothing.
     pub(super) fn want(&self, sender: &Sender, cx: &Context<'_>) -> Option<Want> {
         let asks = sender.flow.is_waiting() && cx.interfaces[&sender.index].via().is_some();
-        asks.then(|| match self.policy(sender, cx).0 {
+        asks.then(|| match self.policy(&cx.interfaces[&sender.index].settings, sender.to).0 {
             Policy::Create => Want::Create(self.room(sender, cx)),
             Policy::JoinExisting | Policy::Drop => Want::IfExists,
         })
@@ -185,6 +185,14 @@ impl Group {
         })
     }
 
+    /// How long the switches may be waited for, if a pin or a kept packet is to wait for them.
+    pub(super) fn patience(&self, cx: &Context<'_>) -> Option<Duration> {
+        let keeping = self.senders.iter().filter(|it| !it.backlog.is_empty()).map(|it| it.index);
+        let pinning = self.interests.iter().filter(|(_, it)| it.pin.is_some()).map(|it| it.0);
+        let waiting = keeping.chain(pinning).filter(|_| !self.is_received());
+        waiting.map(|index| cx.interfaces[&index].patience()).min()
+    }
+
     pub(super) fn needs(&self, cx: &Context<'_>) -> Needs {
         let acting = self.interests.iter().filter(|(index, _)| cx.interfaces[index].gate.acts());
         Needs {
@@ -196,6 +204,7 @@ impl Group {
             in_driver: self.senders.iter().any(|sender| sender.flow.has_reached_driver()),
             pin: acting.filter_map(|(_, interest)| interest.pin).map(|(_, join)| join).max(),
             received: self.is_received(),
+            unwritten: cx.port.switches.is_awaited(self.mgid),
             checking: self.check.needs_hold(),
             repairing: self.check.is_repairing(),
             faulty: self.check.fault().is_some(),
@@ -210,11 +219,24 @@ impl Group {
     ) -> flow::Situation {
         let sender = &self.senders[nth];
         let (interface, interest) = (&cx.interfaces[&sender.index], self.interest(sender.index));
-        let ((policy, refusal), via) = (self.policy(sender, cx), interface.via());
+        let ((policy, refusal), via) =
+            (self.policy(&interface.settings, sender.to), interface.via());
         let by_driver = via.is_some_and(|via| !via.can_hold) && needs.sendonly_supported;
-        let is_member = self.membership.ready_at(needs, cx.now()).is_some();
+        let is_member = self.membership.is_ready(needs);
         let burden = needs.faulty || cx.port.crowding.is_crowded(cx.now());
+        let permissive = interface.settings.mode == Mode::Permissive;
+        let has_credit = || {
+            interface.settings.creates_every_group()
+                && cx.port.admission.credit(cx.port.limits(interface), 0).is_some()
+        };
         flow::Situation {
+            permissive,
+            asking: self.membership.is_asking(),
+            // The driver of an interface that has only just been told to join is not yet done.
+            listed_until: interest.listed_at.map(|at| at + cx.port.switches.guess()),
+            has_credit: permissive || (sender.flow.is_waiting() && has_credit()),
+            driver_idle: cx.shared.driver_idle,
+            patience: interface.patience(),
             policy,
             refusal,
             allowance: match interest {
@@ -249,8 +271,7 @@ impl Group {
             idle_timeout: interface.settings.sendonly_idle_timeout,
             hold_is_a_burden: burden,
             sender_sprays: cx.shared.tracked_flows.of(sender.user) > TRACKED_FLOWS / 16,
-            short_of_memory: is_short_of_memory(&cx.shared.kept_bytes, sender.user),
-            keeps_packets: !sender.backlog.is_empty(),
+            kept_packets: sender.backlog.len(),
         }
     }
 

@@ -4,7 +4,7 @@ pub(crate) mod gate;
 pub(crate) mod readiness;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use ibmcast_proto::{Mgid, Request};
 
@@ -15,7 +15,7 @@ use crate::clock::{Clock, earliest};
 use crate::settings::{InterfaceSettings, Mode, Pin};
 use crate::status::InterfaceCounts;
 use crate::terms::Via;
-use crate::{Cause, GateMode, Link, PortState};
+use crate::{Cause, Egress, GateMode, Link, PortState};
 
 #[derive(Debug)]
 pub(crate) struct Interface {
@@ -27,7 +27,6 @@ pub(crate) struct Interface {
     pub(crate) receivers: BTreeSet<Mgid>,
     /// It has `umcast`, or another interface of the port with its P_Key has.
     pub(crate) near_umcast: bool,
-    pub(crate) vouches_for_bursts: bool,
     pub(crate) gate: GateState,
     pub(crate) readiness: Readiness,
     /// What the scheduler has been asked for on the readiness's behalf.
@@ -48,7 +47,6 @@ impl Interface {
             pins: BTreeMap::new(),
             receivers: BTreeSet::new(),
             near_umcast: false,
-            vouches_for_bursts: false,
             gate: GateState::default(),
             asked: None,
             counts: InterfaceCounts::default(),
@@ -65,7 +63,7 @@ impl Interface {
         clock: &Clock,
     ) -> bool {
         let wanted = match self.settings.mode {
-            Mode::Enforce if !stopping => GateMode::Enforcing,
+            Mode::Enforce | Mode::Permissive if !stopping => GateMode::Enforcing,
             Mode::Observe if !stopping => GateMode::Observing,
             _ => GateMode::Absent,
         };
@@ -78,6 +76,19 @@ impl Interface {
 
     pub(crate) fn poll_timeout(&self) -> Option<Instant> {
         earliest([self.gate.poll_timeout(), self.readiness.poll_timeout()])
+    }
+
+    /// How long an allowed packet may wait for the daemon or the switches.
+    pub(crate) fn max_delay(&self) -> Duration {
+        match self.link.egress {
+            Egress::Filtered => Duration::ZERO,
+            Egress::Plain | Egress::Shaped => self.settings.max_packet_delay.0,
+        }
+    }
+
+    /// The part of that which may be spent before the replay, which takes time too.
+    pub(crate) fn patience(&self) -> Duration {
+        self.max_delay() * 3 / 4
     }
 
     /// Whether the driver would join this group. It skips those of another partition or scope.

@@ -15,6 +15,7 @@ fn link(index: u32, port: u8, name: &str) -> Link {
         up: true,
         carrier: true,
         umcast: false,
+        egress: Default::default(),
     }
 }
 

@@ -10,7 +10,6 @@ use foldhash::HashMap;
 use ibmcast_proto::Mgid;
 
 use crate::clock::Clock;
-use crate::outbox::Outbox;
 use crate::settings::Percent;
 use crate::shares::Shares;
 use crate::terms::{Creation, Evidence, Room};
@@ -24,6 +23,14 @@ const SIGN_LIFE: Duration = Duration::from_secs(150);
 /// that one user's spray does not stop everyone else.
 const KEPT_FOR_OTHERS: usize = 16;
 const FEW_GROUPS: usize = 4;
+/// A table that receivers have filled must not stop every sender, so until it is nine tenths full
+/// each user may create this many.
+const FEW_DOZEN: usize = 32;
+/// A node may let this share of the free MLIDs go before it has seen what they do to the table.
+/// Other nodes may be doing the same.
+const UNSEEN_SHARE: usize = 3;
+/// The smallest table of any switch in use.
+const ASSUMED_TABLE: u16 = 1024;
 
 /// The limits on one interface.
 #[derive(Debug, Clone, Copy)]
@@ -31,13 +38,20 @@ pub(crate) struct Limits {
     pub(crate) index: IfIndex,
     pub(crate) cap: u32,
     pub(crate) reserve: Percent,
-    pub(crate) table_size: Option<u16>,
+    pub(crate) table_size: u16,
 }
 
 impl Limits {
-    /// How many MLIDs may be in use before senders stop creating.
-    pub(crate) fn mlids(self) -> Option<u16> {
-        self.table_size.map(|size| self.reserve.rest_of(size))
+    /// How many MLIDs may be in use before senders of many groups stop creating.
+    pub(crate) fn mlids(self) -> u16 {
+        self.reserve.rest_of(self.table_size)
+    }
+
+    /// The first MLID index that is closed to a user who has created so many groups.
+    fn ceiling(self, created: usize) -> usize {
+        let limit = share(self.mlids().into(), created);
+        let graded = usize::from(self.table_size) * 9 / 10;
+        if created < FEW_DOZEN && limit > 0 { limit.max(graded) } else { limit }
     }
 }
 
@@ -56,14 +70,6 @@ struct Created {
     mlid_index: Option<u16>,
 }
 
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Output {
-    /// There is more room or less.
-    Changed,
-    /// There is less than joins that are still queued were decided on.
-    Tightened,
-}
-
 #[derive(Debug, Default)]
 pub(crate) struct Admission {
     created: HashMap<Mgid, Created>,
@@ -73,7 +79,11 @@ pub(crate) struct Admission {
     sign: Option<(Sign, Instant)>,
     /// When each user who has tried to create under pressure may try again.
     next_probe: BTreeMap<Uid, Instant>,
-    outbox: Outbox<Output>,
+    /// Created groups whose MLID has not been seen.
+    unseen: usize,
+    highest_ever: u16,
+    /// There is less room than joins that are still queued were decided on.
+    tightened: bool,
 }
 
 /// The part of a limit that is open to a user who has created so many groups.
@@ -105,7 +115,7 @@ impl Admission {
 
     /// What keeps a user who has created so many groups from another.
     fn limit(&self, limits: Limits, own: usize, counted: bool) -> (Option<Cause>, usize) {
-        let ceiling = limits.mlids().map_or(usize::MAX, |mlids| share(mlids.into(), own));
+        let ceiling = limits.ceiling(own);
         let reaches = |index: u16| usize::from(index) >= ceiling;
         let limit = match self.sign {
             _ if !counted && self.created_on(limits.index) >= share(limits.cap as usize, own) => {
@@ -120,9 +130,26 @@ impl Admission {
         (limit, ceiling)
     }
 
-    /// Whether any user at all may create a group.
-    pub(crate) fn is_clear(&self, limits: Limits) -> bool {
-        self.limit(limits, usize::MAX, false).0.is_none()
+    /// The table's size where nobody tells it. Tables come in powers of two.
+    pub(crate) fn assumed_table_size(&self) -> u16 {
+        (self.highest_ever + 1).next_power_of_two().max(ASSUMED_TABLE)
+    }
+
+    /// How many more groups may be left to the driver, unasked and unseen, on top of those of the
+    /// flows that are `undecided`. None if not even those may.
+    pub(crate) fn credit(&self, limits: Limits, undecided: usize) -> Option<u32> {
+        let level = match self.sign {
+            Some((Sign::Full(_), _)) => return None,
+            Some((Sign::GivenBack(_, index), _)) => index.max(self.highest_reading()),
+            None => self.highest_reading(),
+        };
+        let below = |created| limits.ceiling(created).saturating_sub(level.into());
+        let created = self.created_on(limits.index);
+        let graded = below(0).min(FEW_DOZEN.saturating_sub(created));
+        let mlids = (below(usize::MAX) / UNSEEN_SHARE).max(graded);
+        let groups = share(limits.cap as usize, usize::MAX).saturating_sub(created);
+        let left = mlids.checked_sub(self.unseen.max(undecided))?.min(groups);
+        (left > 0).then_some(left as u32)
     }
 
     pub(crate) fn room(&self, limits: Limits, user: Uid, mgid: Mgid, now: Instant) -> Room {
@@ -141,7 +168,7 @@ impl Admission {
         if !self.counts_as_created(mgid) {
             self.created.insert(mgid, Created { index, user, mlid_index: None });
             self.shares.entry(index).or_default().add(user, 1);
-            self.outbox.push(Output::Changed);
+            self.unseen += 1;
         }
     }
 
@@ -153,6 +180,9 @@ impl Admission {
 
     pub(crate) fn handle_evidence(&mut self, mgid: Mgid, evidence: Evidence, clock: &mut Clock) {
         let user = self.created.get(&mgid).map(|created| created.user);
+        if let Evidence::Kept(_, mlid) | Evidence::GivenBack(_, mlid) = evidence {
+            self.highest_ever = self.highest_ever.max(mlid.index());
+        }
         let sign = match evidence {
             Evidence::Kept(creation, mlid) => {
                 if creation == Creation::OfMissingGroup {
@@ -161,16 +191,16 @@ impl Admission {
                     self.next_probe.retain(|prober, _| Some(*prober) != user);
                 }
                 if let Some(created) = self.created.get_mut(&mgid) {
-                    let old = created.mlid_index.replace(mlid.index());
-                    old.map(|old| self.readings.remove(&(old, mgid)));
+                    match created.mlid_index.replace(mlid.index()) {
+                        Some(old) => _ = self.readings.remove(&(old, mgid)),
+                        None => self.unseen -= 1,
+                    }
                     self.readings.insert((mlid.index(), mgid));
                 }
-                return self.outbox.push(Output::Changed);
+                return;
             }
             Evidence::Exists => {
-                if self.sign.take_if(|(sign, _)| *sign == Sign::Full(mgid)).is_some() {
-                    self.outbox.push(Output::Changed);
-                }
+                self.sign.take_if(|(sign, _)| *sign == Sign::Full(mgid));
                 return;
             }
             Evidence::GivenBack(creation, mlid) => Sign::GivenBack(creation, mlid.index()),
@@ -180,7 +210,7 @@ impl Admission {
             }
         };
         self.sign = Some((sign, clock.now() + SIGN_LIFE));
-        self.outbox.push(Output::Tightened);
+        self.tightened = true;
     }
 
     /// Neither we nor the driver can still be a member for a sender's sake.
@@ -190,8 +220,10 @@ impl Admission {
         };
         self.shares.entry(index).or_default().remove(user, 1);
         self.shares.retain(|_, shares| shares.total() > 0);
-        mlid_index.map(|reading| self.readings.remove(&(reading, mgid)));
-        self.outbox.push(Output::Changed);
+        match mlid_index {
+            Some(reading) => _ = self.readings.remove(&(reading, mgid)),
+            None => self.unseen -= 1,
+        }
     }
 
     /// What has been learnt of the table no longer holds.
@@ -199,12 +231,12 @@ impl Admission {
         self.readings.clear();
         self.next_probe.clear();
         self.sign = None;
-        self.outbox.push(Output::Changed);
     }
 
-    pub(crate) fn poll_output(&mut self, now: Instant) -> Option<Output> {
-        let expired = self.sign.take_if(|(_, until)| *until <= now);
-        expired.map(|_| Output::Changed).or_else(|| self.outbox.pop())
+    /// True once each time that there is less room than queued joins were decided on.
+    pub(crate) fn poll_tightened(&mut self, now: Instant) -> bool {
+        self.sign.take_if(|(_, until)| *until <= now);
+        std::mem::take(&mut self.tightened)
     }
 
     pub(super) fn poll_timeout(&self) -> Option<Instant> {

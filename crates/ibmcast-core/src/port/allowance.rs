@@ -32,6 +32,10 @@ impl Allowance {
         self.last_spent + if self.stopping { wait.max(STOPPING_INTERVAL) } else { wait }
     }
 
+    pub(super) fn is_half_full(&self, now: Instant) -> bool {
+        self.full_at <= now + REQUEST_INTERVAL * REQUEST_BURST / 2
+    }
+
     pub(super) fn spend(&mut self, job: Job, now: Instant) {
         self.last_spent = now;
         // The last leaves are only paced: what is left when time runs out goes all at once.

@@ -8,11 +8,12 @@ pub(crate) mod direct;
 mod queue;
 pub(crate) mod scheduler;
 pub(crate) mod subnet;
+pub(crate) mod switches;
 pub(crate) mod unaccounted;
 
 use std::time::{Duration, Instant};
 
-use ibmcast_proto::Gid;
+use ibmcast_proto::{Gid, Request};
 
 use admission::{Admission, Limits};
 use audit::Audit;
@@ -20,6 +21,7 @@ use crowding::Crowding;
 pub(crate) use queue::Lane;
 use scheduler::Scheduler;
 use subnet::Subnet;
+use switches::Switches;
 use unaccounted::Unaccounted;
 
 use crate::PortState;
@@ -40,12 +42,13 @@ pub(crate) struct Port {
     pub(crate) admission: Admission,
     pub(crate) crowding: Crowding,
     pub(crate) audit: Audit,
+    pub(crate) switches: Switches,
     pub(crate) unaccounted: Unaccounted,
 }
 
 impl Port {
     pub(crate) fn new(gid: Gid, state: PortState, now: Instant) -> Self {
-        let (resets, subnet, admission, crowding, audit) = Default::default();
+        let (resets, subnet, admission, crowding, audit, switches) = Default::default();
         Self {
             gid,
             state,
@@ -55,13 +58,22 @@ impl Port {
             admission,
             crowding,
             audit,
+            switches,
             unaccounted: Unaccounted::default(),
         }
     }
 
-    pub(crate) fn limits(&self, Interface { link, settings, .. }: &Interface) -> Limits {
+    /// The size of the switches' table, if the settings or the SA tell it.
+    pub(crate) fn table_size(&self, interface: &Interface) -> Option<u16> {
+        interface.settings.mlid_capacity.map(u16::from).or(self.subnet.table_size())
+    }
+
+    pub(crate) fn limits(&self, interface: &Interface) -> Limits {
+        let Interface { link, settings, .. } = interface;
         let (cap, reserve) = (settings.max_created_groups, settings.mlid_reserve);
-        Limits { index: link.index, cap, reserve, table_size: self.subnet.table_size() }
+        let table_size =
+            self.table_size(interface).unwrap_or_else(|| self.admission.assumed_table_size());
+        Limits { index: link.index, cap, reserve, table_size }
     }
 
     /// After a new SM every kernel in the cluster rejoins at once, and what is not urgent is spread
@@ -72,18 +84,23 @@ impl Port {
         if can_wait { SPREAD_AFTER_RESET } else { SPREAD_AFTER_START }
     }
 
+    pub(crate) fn ask_for_activity(&mut self) {
+        self.scheduler.ask(Lane::Link, Request::SmActivity(self.state.sm_lid));
+    }
+
     pub(crate) fn handle_reset(&mut self) {
         self.resets += 1;
         self.scheduler.handle_reset();
         self.subnet.handle_reset(self.state.active);
         self.admission.handle_reset();
         self.crowding.handle_reset();
+        self.switches.handle_reset();
         self.audit = Audit::default();
         self.unaccounted.handle_reset();
     }
 
     pub(crate) fn poll_timeout(&self) -> Option<Instant> {
         let (admission, audit) = (self.admission.poll_timeout(), self.audit.poll_timeout());
-        earliest([self.scheduler.poll_timeout(), admission, audit])
+        earliest([self.scheduler.poll_timeout(), admission, audit, self.switches.poll_timeout()])
     }
 }

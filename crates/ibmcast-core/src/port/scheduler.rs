@@ -25,8 +25,11 @@ const HOLD_PATIENCE: Duration = Duration::from_secs(60);
 
 /// Some SAs ignore these on purpose.
 fn may_be_ignored(job: Job) -> bool {
-    use Request::{Capabilities, Groups, LinkFrom, Memberships, Switch};
-    matches!(job, Job::Ask(Memberships | Groups | Capabilities | LinkFrom(_) | Switch(_)))
+    use Request::{Capabilities, Groups, LinkFrom, Memberships, SmActivity, Switch};
+    matches!(
+        job,
+        Job::Ask(Memberships | Groups | Capabilities | LinkFrom(_) | Switch(_) | SmActivity(_))
+    )
 }
 
 #[derive(Debug)]
@@ -107,6 +110,16 @@ impl Scheduler {
     /// Why the SA is silent, if it is.
     pub(crate) fn silence(&self) -> Option<Cause> {
         self.is_silent().then_some(if self.no_sm { Cause::NoSm } else { Cause::SaSilent })
+    }
+
+    /// Whether the rate limit holds questions back.
+    pub(crate) fn is_rationing(&self, now: Instant) -> bool {
+        now < self.allowance.next()
+    }
+
+    /// Whether there is room for questions that can be done without.
+    pub(crate) fn has_spare(&self, now: Instant) -> bool {
+        self.allowance.is_half_full(now)
     }
 
     pub(crate) fn has(&self, job: Job) -> bool {

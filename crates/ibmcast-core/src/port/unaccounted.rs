@@ -2,11 +2,10 @@
 //! namespaces and of RDMA programs, which pass no gate.
 
 use std::collections::BTreeMap;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use ibmcast_proto::{Mgid, PKey};
 
-use crate::limits::DRIVER_IDLE_MAX;
 use crate::usage::is_large_share;
 use crate::{Cause, IfIndex};
 
@@ -17,6 +16,8 @@ pub(crate) struct Witness {
     pub(crate) pkey: PKey,
     /// Its gate shows the daemon every flow.
     pub(crate) gated: bool,
+    /// Its driver has left a group this long after the last packet.
+    pub(crate) lingers: Duration,
 }
 
 #[derive(Debug, Default)]
@@ -52,9 +53,7 @@ impl Unaccounted {
         // The driver may still be in a group for a sender that no gate saw.
         let may_be_drivers = |mgid: &Mgid| {
             let mut same = witnesses.iter().filter(|it| mgid.is_ipoib() && it.pkey == mgid.pkey());
-            same.any(|it| {
-                self.gated_since.get(&it.index).is_none_or(|at| now < *at + DRIVER_IDLE_MAX)
-            })
+            same.any(|it| self.gated_since.get(&it.index).is_none_or(|at| now < *at + it.lingers))
         };
         let groups = unknown.map(|all| all.into_iter().filter(|it| !may_be_drivers(it)).collect());
         let rank = |cause: &Cause| cause.explain(None).severity;

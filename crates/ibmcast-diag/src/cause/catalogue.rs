@@ -91,7 +91,7 @@ fn daemon() -> Vec<Explanation> {
         RepairRefused(status), Moved { kernel: MLID, sa: const { Mlid::new(0xc002).unwrap() } },
         PinHeld(MLID), Unpinned, PinElsewhere(broadcast()), PinRefused(status),
         PinValuesDiffer(differences()),
-        Found(Mode::Enforce), Gone, NoGate(reason()), NoAdapter(reason()), CannotHold(reason()),
+        WouldRefuse(Box::new(NoListener)), Found(Mode::Enforce), Gone, NoGate(reason()), NoAdapter(reason()), CannotHold(reason()),
         NotInPartition(PKEY), NoBroadcastGroup(PKEY), BroadcastCreated(GroupAttributes::IPOIB_DEFAULT),
         BroadcastRefused(status), ValuesInherited(PKEY, differences()),
         Received(1, GroupName::Address([224, 0, 1, 1].into())),

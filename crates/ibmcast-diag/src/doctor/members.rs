@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use ibmcast_core::Cause;
-use ibmcast_core::settings::Mode;
 use ibmcast_proto::{ChosenAttributes, GroupRecord, Mgid, Request};
 
 use super::{Answers, ExaminedInterface, ExaminedPort, InterfaceReport, Report, Scope};
@@ -102,7 +101,7 @@ fn explain_absence(
 
 fn check_pins(interface: &ExaminedInterface, answers: &Answers, report: &mut Report) {
     let link = &interface.link;
-    for group in interface.pinned().filter(|_| interface.settings.mode == Mode::Enforce) {
+    for group in interface.pinned().filter(|_| interface.settings.mode.acts()) {
         if group.is_foreign_to(link.broadcast) {
             report.add_about(&link.name, group, Cause::PinElsewhere(link.broadcast).explain(None));
         } else if answers.record(Request::Membership(group)) == Some(None) {

@@ -27,6 +27,7 @@ fn healthy(name: &str) -> ExaminedPort {
         up: true,
         carrier: true,
         umcast: false,
+        egress: Default::default(),
     };
     let interface = ExaminedInterface {
         link,

@@ -24,7 +24,7 @@ fn a_value_out_of_range_gets_the_range() {
         ("mtu = 5", "is 4096"),
         ("rate = 7", "\"40Gb/s\""),
         ("create_sendonly_mcast_groups = 2", "write 1 or 0"),
-        ("mode = 'on'", "\"enforce\", \"observe\", \"off\""),
+        ("mode = 'on'", "\"enforce\", \"permissive\", \"observe\", \"off\""),
         ("mlid_reserve = 50", "with its sign"),
         ("mlid_reserve = '101%'", "\"100%\""),
         ("recheck_interval = '0s'", "from \"100ms\""),

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use ibmcast_core::status::{FlowDetails, Unmanaged};
+use ibmcast_core::status::{FlowDetails, Sender, Unmanaged};
 use ibmcast_core::{Cause, StatusDraft};
 
 use super::Daemon;
@@ -60,9 +60,12 @@ impl Daemon<'_> {
     }
 
     pub(super) fn advance_status(&mut self) {
-        let details = |index, destination| FlowDetails {
-            dropped: self.network.gate.maps.read(index, destination).dropped,
-            sender: self.senders.get(&(index, destination)).and_then(|sender| sender.known()),
+        let details = |index, destination| {
+            let reading = self.network.gate.maps.read(index, destination);
+            let idle_seconds = reading.sender_seen.map(|at| at.elapsed().as_secs());
+            let sender = self.senders.get(&(index, destination)).and_then(|sender| sender.known());
+            let sender = sender.map(|sender| Sender { idle_seconds, ..sender });
+            FlowDetails { dropped: reading.dropped, sender }
         };
         self.snapshots.advance(|draft| self.agent.extend_status(draft, details));
     }

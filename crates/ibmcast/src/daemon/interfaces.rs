@@ -28,7 +28,7 @@ pub(super) struct Unmanaged {
 impl Daemon<'_> {
     pub(super) async fn on_notifications(&mut self, notifications: &[Notification]) {
         let makes_stale = |notification: &Notification| match *notification {
-            Notification::Overrun => true,
+            Notification::Anything => true,
             Notification::Link { index, infiniband } => {
                 infiniband || index == self.network.tap_index()
             }
@@ -92,6 +92,9 @@ impl Daemon<'_> {
                 self.reporter.warn(error);
                 self.resynchronise_within(RETRY);
             }
+        }
+        if let Some(interval) = self.network.gc_interval().await {
+            self.tell(Event::GcInterval(interval));
         }
         let links = match self.network.links().await {
             Ok(links) => links,

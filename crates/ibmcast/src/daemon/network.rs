@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use ibmcast_core::{Destination, IfIndex, Link, Packet};
 use ibmcast_net::{
-    Bell, Error, Filter, Gate, Listings, Loader, Netlink, Note, Notification, QdiscWait, Replayed,
-    Replayer, Tap, Watcher,
+    Bell, ChainWatcher, Error, Filter, Gate, Listings, Loader, Netlink, Note, Notification,
+    Progress, QdiscWait, Replayed, Replayer, Tap, Watcher,
 };
 use ibmcast_proto::Mgid;
 use tokio::io::unix::AsyncFd;
@@ -22,7 +22,7 @@ const LEAD_CHECKS: [Duration; 2] = [Duration::from_micros(100), Duration::from_m
 
 #[derive(Debug)]
 pub(super) enum Input {
-    Notes { notes: Vec<Note>, more: bool },
+    Notes(Vec<Note>, Progress),
     Notifications(Vec<Notification>),
     ReceiversChanged,
 }
@@ -51,6 +51,7 @@ pub(super) struct Network {
     tap: AsyncFd<Tap>,
     tap_had_more: bool,
     watcher: AsyncFd<Watcher>,
+    chain_watcher: Option<AsyncFd<ChainWatcher>>,
     /// None where netlink tells of receivers.
     bell: Option<Result<AsyncFd<Bell>, String>>,
     netlink: Netlink,
@@ -76,6 +77,7 @@ impl Network {
             replayer: Replayer::open(&mut gate)?,
             listings: Listings::open()?,
             watcher: register(watcher)?,
+            chain_watcher: ChainWatcher::open().map(register).transpose()?,
             tap_had_more: false,
             latest_lead: Instant::now(),
             attachments: BTreeMap::new(),
@@ -96,15 +98,20 @@ impl Network {
         if !notifications.is_empty() {
             return Poll::Ready(Input::Notifications(notifications));
         }
+        if let Some(watcher) = &mut self.chain_watcher {
+            let news = read_batch(watcher, cx, ChainWatcher::read);
+            if !news.is_empty() {
+                let heard = news.contains(&true).then_some(Notification::Anything);
+                return Poll::Ready(Input::Notifications(heard.into_iter().collect()));
+            }
+        }
         let notes = read_batch(&mut self.tap, cx, Tap::read);
         let more = notes.len() == BATCH;
         // The gate must also hear that the tap is empty when a full batch happened to empty it.
         if !std::mem::replace(&mut self.tap_had_more, more) && notes.is_empty() {
             return Poll::Pending;
         }
-        // If this fails, the gate takes the daemon for hung and opens, which is the safe side.
-        let _ = self.gate.maps.note_progress(!more);
-        Poll::Ready(Input::Notes { notes, more })
+        Poll::Ready(Input::Notes(notes, if more { Progress::Read } else { Progress::Emptied }))
     }
 
     /// Has the driver's changes of receivers reported at once, where the kernel allows.
@@ -136,6 +143,10 @@ impl Network {
 
     pub(super) async fn links(&self) -> Result<Vec<Link>, Error> {
         self.netlink.ipoib_links().await
+    }
+
+    pub(super) async fn gc_interval(&self) -> Option<Duration> {
+        self.netlink.gc_interval().await
     }
 
     pub(super) fn replay(

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ibmcast_core::{Destination, IfIndex, InterfaceEvent, Packet, Uid};
-use ibmcast_net::Note;
+use ibmcast_net::{Note, Progress};
 
 use super::{Daemon, network};
 use crate::report::Attribution;
@@ -11,9 +11,10 @@ use crate::report::Attribution;
 impl Daemon<'_> {
     pub(super) async fn on_network(&mut self, input: network::Input) {
         match input {
-            network::Input::Notes { notes, more } => {
+            network::Input::Notes(notes, progress) => {
                 self.on_notes(notes);
-                if more {
+                self.inform_gate(Some(progress));
+                if progress == Progress::Read {
                     // Without this, a flood would keep every other descriptor from being polled.
                     tokio::task::yield_now().await;
                 }
@@ -30,12 +31,17 @@ impl Daemon<'_> {
         for note in notes {
             match note {
                 Note::Diverted(index, destination, packet) => {
-                    self.attribute(index, destination, &packet);
+                    self.attribute_if_new(index, destination, &packet);
                     self.tell_about(index, InterfaceEvent::Diverted(destination, packet));
                 }
-                Note::Observed(index, destination, packet) => {
-                    self.attribute(index, destination, &packet);
-                    self.tell_about(index, InterfaceEvent::Observed(destination, packet.sender));
+                Note::Passed(index, destination, packet) => {
+                    self.attribute_if_new(index, destination, &packet);
+                    self.tell_about(index, InterfaceEvent::Passed(destination, packet.sender));
+                }
+                Note::Sender(index, destination, packet) => {
+                    if self.attribute(index, destination, &packet) {
+                        self.tell_about(index, InterfaceEvent::NewSender(destination));
+                    }
                 }
                 Note::Report(index, left) => {
                     for address in left {
@@ -50,13 +56,26 @@ impl Daemon<'_> {
         }
     }
 
-    /// Notes who started a flow.
-    fn attribute(&mut self, index: IfIndex, destination: Destination, packet: &Packet) {
-        if packet.first && packet.sender != Uid::KERNEL {
-            let cgroup = self.network.gate.maps.read(index, destination).cgroup;
-            let attribution = Arc::new(Attribution::new(packet, cgroup));
-            self.reporter.identify(Arc::clone(&attribution));
-            self.senders.insert((index, destination), attribution);
+    pub(super) fn inform_gate(&mut self, progress: Option<Progress>) {
+        // If this fails, the gate takes the daemon for hung and opens, which is the safe side.
+        let _ = self.network.gate.maps.follow(&self.agent, progress);
+    }
+
+    fn attribute_if_new(&mut self, index: IfIndex, destination: Destination, packet: &Packet) {
+        if packet.first && !self.senders.contains_key(&(index, destination)) {
+            self.attribute(index, destination, packet);
         }
+    }
+
+    /// Notes who sends a flow. True if that is another user or job than before.
+    fn attribute(&mut self, index: IfIndex, destination: Destination, packet: &Packet) -> bool {
+        if packet.sender == Uid::KERNEL {
+            return false;
+        }
+        let cgroup = self.network.gate.maps.read(index, destination).cgroup;
+        let attribution = Arc::new(Attribution::new(packet, cgroup));
+        self.reporter.identify(Arc::clone(&attribution));
+        let old = self.senders.insert((index, destination), Arc::clone(&attribution));
+        old.is_none_or(|old| !old.is_same_job(&attribution))
     }
 }

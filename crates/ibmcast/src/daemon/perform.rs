@@ -34,6 +34,7 @@ impl Daemon<'_> {
                 }
             }
         }
+        self.inform_gate(None);
         if unsaved {
             self.save_or_warn();
         }
@@ -53,8 +54,8 @@ impl Daemon<'_> {
                 let reading = self.network.gate.maps.read(index, destination);
                 self.tell_about(index, InterfaceEvent::GateRead(destination, reading));
             }
-            InterfaceAction::Vouch(what, allowed) => {
-                self.network.gate.maps.vouch(index, what, allowed)?
+            InterfaceAction::Vouch(mgid, join_time) => {
+                self.network.gate.maps.vouch(index, mgid, join_time)?
             }
             InterfaceAction::Replay { destination, mgid, packet, lead } => {
                 match self.network.replay(index, mgid, &packet, lead.then_some(destination)) {

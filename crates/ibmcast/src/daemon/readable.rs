@@ -21,6 +21,8 @@ unsafe impl OwnsDescriptor for ibmcast_net::Bell {}
 unsafe impl OwnsDescriptor for ibmcast_net::Tap {}
 // SAFETY: it has its socket from `open` on.
 unsafe impl OwnsDescriptor for ibmcast_net::Watcher {}
+// SAFETY: likewise.
+unsafe impl OwnsDescriptor for ibmcast_net::ChainWatcher {}
 // SAFETY: only dropping it closes its event channel.
 unsafe impl OwnsDescriptor for ibmcast_rdma::Holds {}
 // SAFETY: only dropping it closes its device context.

@@ -17,6 +17,8 @@ const FRESH: Duration = Duration::from_secs(2);
 /// Searches through /proc for one user within `FRESH`, and for all users.
 const SEARCHES_PER_USER: usize = 8;
 const SEARCHES: usize = 32;
+/// Once a search runs, it has the processor for a whole tick. A flow's first packet goes before that.
+const PACKET_FIRST: Duration = Duration::from_millis(3);
 
 /// What the gate can tell of a sending socket.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -30,13 +32,18 @@ struct Clues {
 #[derive(Debug)]
 pub(crate) struct Attribution {
     clues: Clues,
+    since: Instant,
     sender: OnceLock<Sender>,
 }
 
 impl Attribution {
     pub(crate) fn new(first: &Packet, cgroup: u64) -> Self {
         let clues = Clues { uid: first.sender, cgroup, udp_port: udp_source_port(&first.bytes) };
-        Self { clues, sender: OnceLock::new() }
+        Self { clues, since: Instant::now(), sender: OnceLock::new() }
+    }
+
+    pub(crate) fn is_same_job(&self, other: &Self) -> bool {
+        (self.clues.uid, self.clues.cgroup) == (other.clues.uid, other.clues.cgroup)
     }
 
     pub(crate) fn known(&self) -> Option<Sender> {
@@ -69,6 +76,7 @@ impl Finder {
             if let Some((.., sender)) = by_user.clone().find(|(_, other, _)| *other == clues) {
                 sender.clone()
             } else if by_user.clone().count() < SEARCHES_PER_USER && self.recent.len() < SEARCHES {
+                std::thread::sleep(PACKET_FIRST.saturating_sub(attribution.since.elapsed()));
                 let sender = search(clues);
                 self.recent.push_back((Instant::now(), clues, sender.clone()));
                 sender

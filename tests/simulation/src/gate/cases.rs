@@ -4,8 +4,8 @@
 use std::time::{Duration, Instant};
 
 use ibmcast_core::GateMode::{self, Absent, Enforcing, Observing};
-use ibmcast_core::{GateRule, Sequence, Vouched};
-use ibmcast_net::{GateMaps, Note};
+use ibmcast_core::{GateRule, GateTerms, Sequence, Uid};
+use ibmcast_net::{GateMaps, Note, Progress};
 
 use super::Judgement;
 use super::frame::{framed, packet};
@@ -56,8 +56,12 @@ enum Line {
     Close(u64),
     Rearm,
     Forget,
-    VouchForGroup,
-    VouchForBursts,
+    /// The port is a member, and the driver may need so many milliseconds to join.
+    Vouch(u64),
+    /// Milliseconds of delay, the weight to keep, and the credit.
+    Terms(u64, u32, Option<u32>),
+    /// The daemon keeps this weight of some other user's packets.
+    OthersKeep(usize),
     /// The daemon reads from the tap, and leaves some there.
     Read,
     /// The daemon empties the tap.
@@ -66,7 +70,8 @@ enum Line {
     Counted(u64, u64),
 }
 
-const BUDGET: u32 = 8192;
+/// What one user may have on the way, if there is no other.
+const BUDGET: u32 = 16_000;
 
 #[rustfmt::skip]
 const CASES: &[(&str, &[Line])] = &[
@@ -79,24 +84,35 @@ const CASES: &[(&str, &[Line])] = &[
     ("it opens only behind the last replay", &[Send(1, First), Send(2, Diverted), Open(2), Send(1, Diverted), Open(3), Send(1, Diverted), Open(5), Send(3, Passed)]),
     ("it arms itself after 30 s of quiet", &[Send(1, First), Drain, Open(1), Milliseconds(29_000), Send(1, Passed), Milliseconds(29_000), Send(1, Passed), Milliseconds(30_100), Send(1, First)]),
     ("a new rule reaches an open flow within its lease", &[Send(1, First), Drain, Open(1), Send(1, Passed), Close(5000), Send(1, Passed), Milliseconds(260), Send(2, Dropped), Counted(2, 0)]),
-    ("a closed gate asks again when its time is up", &[Send(1, First), Drain, Close(500), Milliseconds(400), Send(3, Dropped), Milliseconds(110), Send(1, Diverted), Counted(3, 0)]),
+    ("a closed gate asks again when its time is up", &[Send(1, First), Drain, Close(500), Milliseconds(400), Send(3, Dropped), Milliseconds(110), Send(1, First), Counted(3, 0)]),
     ("without its rule a flow is diverted again", &[Send(1, First), Drain, Close(500), Rearm, Send(1, Diverted), Forget, Send(1, First)]),
     ("observing reports a flow once", &[Mode(Observing), Close(500), Send(1, Observed), Send(3, Passed), Milliseconds(30_100), Send(1, Observed)]),
     ("an observed flow runs on under its rule", &[Mode(Observing), Send(1, Observed), Open(0), Mode(Enforcing), Milliseconds(300), Send(1, Passed)]),
     ("every report is told", &[Igmp, Send(1, First), Drain, Open(1), Send(2, Reported)]),
-    ("a sender far ahead of the replay overtakes", &[Send(1, First), Open(0), Send(6144, Diverted), Send(2, Passed)]),
     ("a hung daemon is bypassed, nudged, and taken back", &[Send(1, First), Milliseconds(900), Send(1, Diverted), Milliseconds(200), Send(1, Nudged), Send(2, Passed), Milliseconds(1100), Send(1, Nudged), Read, Send(1, Diverted)]),
     ("a quiet daemon is not hung", &[Send(1, First), Drain, Milliseconds(5000), Send(1, Diverted)]),
     ("a flood is dropped until the tap is empty", &[Send(1, First), Send(BUDGET - 1, Diverted), Send(2, Dropped), Read, Send(1, Dropped), Drain, Send(1, Diverted), Counted(0, 3)]),
     ("a flood leaves room for the kernel's own packets", &[Send(1, First), Send(BUDGET - 1, Diverted), Group(SOLICITED), Send(1, First)]),
-    ("a vouched group passes a full tap", &[VouchForGroup, Send(1, First), Send(BUDGET - 1, Diverted), Send(2, Passed), Group(2), Send(1, Dropped)]),
-    ("a burst passes a full tap, and a spray does not", &[VouchForBursts, Send(1, First), Send(BUDGET - 1, Diverted), Send(2, Passed), Group(2), Send(1, Dropped)]),
+    ("what the daemon keeps takes room too", &[OthersKeep(31_936), Drain, Send(1, First), Send(31, Diverted), Send(1, Dropped)]),
+    ("an open flow passes at its user's weight", &[Terms(1000, 100, None), Send(1, First), Open(0), Send(99, Diverted), Send(2, Passed)]),
+    ("an open flow passes when it has waited", &[Terms(100, 100, None), Send(1, First), Open(0), Drain, Milliseconds(80), Send(1, Diverted), Drain, Milliseconds(30), Send(2, Passed)]),
+    ("an undecided flow does not", &[Terms(100, 100, None), Send(1, First), Send(200, Diverted), Milliseconds(200), Send(1, Diverted)]),
+    ("unless there is credit", &[Terms(1000, 100, Some(1)), Send(1, First), Send(99, Diverted), Send(1, Observed), Send(2, Passed)]),
+    ("a spray outruns its credit", &[Terms(0, 100, Some(2)), Send(1, Observed), Group(2), Send(1, Observed), Group(3), Send(1, First), Drain, Group(4), Send(1, Observed)]),
+    ("a flow that passes on credit is told until it has a rule", &[Terms(0, 100, Some(1)), Send(1, Observed), Drain, Milliseconds(260), Send(1, Observed), Drain, Open(0), Milliseconds(260), Send(1, Passed)]),
+    ("and is diverted when the credit ends", &[Terms(0, 100, Some(1)), Send(1, Observed), Drain, Terms(0, 100, None), Milliseconds(260), Send(1, First)]),
+    ("credit does not open a closed gate", &[Terms(0, 100, Some(1)), Close(5000), Send(3, Dropped)]),
+    ("a member's lone packets pass at any interval", &[Vouch(20), Send(1, Observed), Open(0), Milliseconds(30), Send(100, Passed), Milliseconds(64_000), Send(1, Passed)]),
+    ("of a member's burst, what the driver's queue may not take is diverted", &[Vouch(5000), Send(1, Observed), Send(47, Passed), Send(1, First), Send(2, Diverted), Open(3), Send(100, Passed)]),
+    ("a driver that has joined takes it all", &[Vouch(0), Send(1, Observed), Send(100, Passed)]),
 ];
 
-fn fate(judgement: &Judgement) -> Fate {
+fn fate(mut judgement: Judgement) -> Fate {
+    // The kernel's test runner makes a new socket for each packet.
+    judgement.notes.retain(|note| !matches!(note, Note::Sender(..)));
     match (judgement.passed, &judgement.notes[..]) {
         (true, []) => Passed,
-        (true, [Note::Observed(..)]) => Observed,
+        (true, [Note::Passed(..)]) => Observed,
         (true, [Note::Stalled]) => Nudged,
         (true, [Note::Report(..)]) => Reported,
         (false, []) => Dropped,
@@ -109,7 +125,8 @@ fn fate(judgement: &Judgement) -> Fate {
 fn play(name: &str, lines: &[Line], mut gate: impl Runner) {
     let (mut group, mut igmp) = (1, false);
     let mut spoil: fn(&mut Vec<u8>) = |_| ();
-    for (position, &line) in [Mode(Enforcing)].iter().chain(lines).enumerate() {
+    gate.maps().set_idle(Duration::from_secs(30));
+    for (position, &line) in [Mode(Enforcing), Drain].iter().chain(lines).enumerate() {
         let mut flow = destination(group);
         flow.control |= igmp;
         let now = gate.wait(Duration::ZERO);
@@ -123,7 +140,7 @@ fn play(name: &str, lines: &[Line], mut gate: impl Runner) {
                 let mut frame = framed(mgid(group), &packet(flow, 92, 0));
                 spoil(&mut frame);
                 for number in 1..=count {
-                    let got = fate(&gate.judge(frame.clone()));
+                    let got = fate(gate.judge(frame.clone()));
                     assert_eq!(got, expected, "{name}: line {position}, packet {number}");
                 }
             }
@@ -135,10 +152,16 @@ fn play(name: &str, lines: &[Line], mut gate: impl Runner) {
             }
             Rearm => rule(gate.maps(), None),
             Forget => gate.maps().forget(INDEX, flow).unwrap(),
-            VouchForGroup => gate.maps().vouch(INDEX, Vouched::Group(mgid(group)), true).unwrap(),
-            VouchForBursts => gate.maps().vouch(INDEX, Vouched::AnyBurst, true).unwrap(),
-            Read => gate.maps().note_progress(false).unwrap(),
-            Drain => gate.maps().note_progress(true).unwrap(),
+            Vouch(time) => {
+                gate.maps().vouch(INDEX, mgid(group), Some(Duration::from_millis(time))).unwrap()
+            }
+            Terms(delay, keep, credit) => {
+                let terms = GateTerms { delay: Duration::from_millis(delay), keep, credit };
+                gate.maps().set_terms(INDEX, terms).unwrap();
+            }
+            OthersKeep(weight) => gate.maps().set_kept([(Uid(7), weight)].into_iter()).unwrap(),
+            Read => gate.maps().note_progress(Some(Progress::Read)).unwrap(),
+            Drain => gate.maps().note_progress(Some(Progress::Emptied)).unwrap(),
             Counted(refused, floods) => {
                 let counted = (gate.maps().read(INDEX, flow).dropped, gate.maps().flood_drops());
                 assert_eq!(counted, (refused, floods), "{name}: line {position}");

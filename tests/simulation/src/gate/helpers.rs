@@ -26,14 +26,14 @@ thread_local! {
 }
 
 unsafe extern "C" {
-    safe fn gate_run(ifindex: u32, length: u32) -> i32;
+    safe fn gate_run(ifindex: u32, length: u32, tc_index: &mut u32) -> i32;
 }
 
 /// Runs the gate, and gives its verdict.
-pub(super) fn run(index: IfIndex, call: Call) -> (i32, Call) {
+pub(super) fn run(index: IfIndex, tc_index: &mut u32, call: Call) -> (i32, Call) {
     let length = call.frame.len() as u32;
     CALL.set(Some(call));
-    let verdict = gate_run(index.0, length);
+    let verdict = gate_run(index.0, length, tc_index);
     (verdict, CALL.take().expect("just set"))
 }
 

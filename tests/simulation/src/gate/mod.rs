@@ -32,7 +32,7 @@ impl Socket {
 
     /// One of this user's.
     pub fn of(owner: u32) -> Self {
-        Self { cookie: 2, owner: Uid(owner) }
+        Self { cookie: 2 + u64::from(owner), owner: Uid(owner) }
     }
 }
 
@@ -75,11 +75,18 @@ impl NativeGate {
         Self { maps, tables, start }
     }
 
-    /// Runs the gate on one frame.
-    pub fn judge(&self, index: IfIndex, socket: Socket, frame: Vec<u8>, now: Instant) -> Judgement {
+    /// Runs the gate on one frame, whose `tc_index` it may change.
+    pub fn judge(
+        &self,
+        index: IfIndex,
+        socket: Socket,
+        tc_index: &mut u32,
+        frame: Vec<u8>,
+        now: Instant,
+    ) -> Judgement {
         let now = UPTIME + (now - self.start);
         let call = Call { maps: self.tables.clone(), now, socket, frame, copies: Vec::new() };
-        let (verdict, call) = helpers::run(index, call);
+        let (verdict, call) = helpers::run(index, tc_index, call);
         let copied = call.copies.iter().map(|copy| Note::from(&copy[..]));
         Judgement::new(copied.collect(), verdict, &call.frame)
     }

@@ -30,9 +30,11 @@ long bpf_clone_redirect(void *skb, __u32 ifindex, __u64 flags);
 #define daemon gate_daemon
 #include "gate.c"
 
-int gate_run(__u32 ifindex, __u32 length)
+int gate_run(__u32 ifindex, __u32 length, __u32 *tc_index)
 {
-	struct __sk_buff skb = { .ifindex = ifindex, .len = length };
+	struct __sk_buff skb = { .ifindex = ifindex, .len = length, .tc_index = *tc_index };
+	int verdict = ibmcast_gate(&skb);
 
-	return ibmcast_gate(&skb);
+	*tc_index = skb.tc_index;
+	return verdict;
 }

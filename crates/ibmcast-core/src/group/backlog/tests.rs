@@ -1,4 +1,5 @@
 use super::*;
+use crate::Uid;
 use crate::fixtures::*;
 
 struct Bench {
@@ -70,9 +71,9 @@ impl Bench {
 #[test]
 fn one_packet_leads_and_the_gate_opens_behind_the_last() {
     let mut bench = Bench::keeping(2);
-    assert_eq!(bench.with(|it, books| it.handle_go(books.now + SWITCH_DELAY, books)), []);
+    assert_eq!(bench.with(|it, books| it.handle_go(books.now + millis(8), books)), [open(0)]);
     assert_eq!(bench.wait(), [open(0), sends(1, true)]);
-    assert_eq!(bench.with(|it, books| it.handle_lead_taken(false, books.now)), [TURN]);
+    assert_eq!(bench.with(|it, _| it.handle_lead_taken(None)), [TURN]);
     assert_eq!((bench.turn(true), bench.turn(true)), (vec![sends(2, false), TURN], vec![open(2)]));
     assert_eq!((bench.memory.total(), bench.in_hand, bench.totals.replayed), (0, 0, 2));
 }
@@ -80,10 +81,10 @@ fn one_packet_leads_and_the_gate_opens_behind_the_last() {
 #[test]
 fn packets_that_come_during_the_replay_go_on_top_of_the_batch() {
     let mut bench = Bench::leading(3);
-    bench.with(|it, books| it.handle_lead_taken(false, books.now));
+    bench.with(|it, _| it.handle_lead_taken(None));
     bench.with(|it, books| assert!(!it.handle_packet(packet(4), books)));
     assert_eq!(bench.turn(false), [sends(2, false), TURN]);
-    assert_eq!(bench.turn(false), [open(2), Output::Turn { next_batch: true }]);
+    assert_eq!(bench.turn(false), [Output::Turn { next_batch: true }]);
 }
 
 #[test]
@@ -115,11 +116,20 @@ fn closing_drops_what_is_kept_and_what_was_on_its_way() {
 }
 
 #[test]
-fn an_allowed_sender_overtakes_before_its_share_is_full_and_an_undecided_one_overflows() {
-    let mut bench = Bench::leading(7000);
-    let overtaking = Output::SetRule(Some(GateRule::Open { replayed: Sequence(7001).far_ahead() }));
-    assert_eq!(bench.with(|it, books| it.handle_packet(packet(7001), books)), [overtaking]);
+fn a_slow_device_is_waited_for_and_one_that_takes_nothing_is_given_up() {
+    let mut bench = Bench::leading(2 * CONGESTIONS);
+    bench.with(|it, _| it.handle_lead_taken(None));
+    let refuse = |bench: &mut Bench, number| {
+        bench.turn(true);
+        bench.with(|it, books| it.handle_congestion(packet(number), books));
+        bench.backlog.poll_timeout().map(|_| bench.wait());
+    };
+    for number in 2..CONGESTIONS + 10 {
+        refuse(&mut bench, number);
+        bench.turn(true);
+    }
+    assert_eq!(bench.totals.failed, 0);
 
-    let flooded = Bench::keeping(9000);
-    assert!(flooded.memory.total() <= KEPT_BYTES / 2 && flooded.backlog.counts().overflowed > 0);
+    (0..CONGESTIONS + 2).for_each(|_| refuse(&mut bench, CONGESTIONS + 10));
+    assert_eq!(bench.totals.failed, 2);
 }

@@ -27,8 +27,13 @@ impl Bench {
             keeps_hold: true,
             hold_is_a_burden: false,
             sender_sprays: false,
-            short_of_memory: false,
-            keeps_packets: false,
+            kept_packets: 0,
+            has_credit: false,
+            permissive: false,
+            asking: false,
+            listed_until: None,
+            driver_idle: DriverIdle::DEFAULT,
+            patience: millis(750),
         };
         let mut bench = Self { flow: Flow::new(clock.now()), its, clock };
         bench.packet();
@@ -39,7 +44,7 @@ impl Bench {
         let mut bench = Self::new(Policy::Create);
         bench.its.footing = Footing::Member;
         let at = bench.clock.now();
-        assert_eq!(bench.hear(Outcome::Ready { at }), [Report(Cause::JoinedExisting), Go { at }]);
+        assert_eq!(bench.hear(Outcome::Ready), [Report(Cause::JoinedExisting), Go { at }]);
         bench
     }
 
@@ -113,12 +118,37 @@ fn with_a_silent_sa_it_goes_unless_it_was_closed_or_the_cap_is_reached() {
 }
 
 #[test]
-fn a_lack_of_memory_lets_only_a_flow_go_that_is_sure_to_be_allowed() {
-    for (policy, goes) in [(Policy::Create, true), (Policy::JoinExisting, false)] {
+fn a_burst_may_overflow_only_if_it_is_sure_to_be_allowed() {
+    for (policy, said) in [(Policy::Create, vec![Assure]), (Policy::JoinExisting, vec![])] {
         let mut bench = Bench::new(policy);
-        (bench.its.short_of_memory, bench.its.keeps_packets) = (true, true);
-        assert_eq!(bench.is_deferred(), goes);
+        bench.its.kept_packets = BURST;
+        assert_eq!((bench.run(), bench.run()), (said, vec![]));
     }
+}
+
+#[test]
+fn with_credit_it_waits_for_a_join_but_not_long_for_a_question() {
+    let mut bench = Bench::new(Policy::JoinExisting);
+    (bench.its.has_credit, bench.its.footing) = (true, Footing::Coming);
+    assert_eq!((bench.run(), bench.flow.poll_timeout()), (vec![], None));
+
+    (bench.its.footing, bench.its.asking) = (Footing::None, true);
+    let (waited, said) = bench.wait();
+    assert_eq!((waited, &said[..2]), (millis(750), &[MayCreate, Report(Cause::Undecided)][..]));
+}
+
+#[test]
+fn a_permissive_mode_reports_the_refusal_and_lets_it_go_until_the_mode_changes() {
+    let mut bench = Bench::new(Policy::JoinExisting);
+    bench.its.permissive = true;
+    let (why, at) = (Cause::WouldRefuse(Cause::NoListener.into()), bench.clock.now());
+    assert_eq!(bench.hear(Outcome::Missing(None)), [Report(why), Go { at }]);
+    bench.packet();
+    assert_eq!(bench.run(), [Go { at }]);
+
+    bench.its.permissive = false;
+    bench.run();
+    assert!(bench.flow.is_waiting());
 }
 
 #[test]

@@ -4,6 +4,8 @@ use crate::settings::{Join as PinJoin, Percent};
 use crate::terms::Room;
 use JoinState::{Full, SendOnly};
 
+const READY: Output = Output::Outcome(Outcome::Ready);
+
 struct Bench {
     membership: Membership,
     needs: Needs,
@@ -27,7 +29,7 @@ impl Bench {
             while let Some(output) = self.membership.poll_output() {
                 if let Output::Outcome(outcome) = &output {
                     self.needs.want = None;
-                    self.needs.sending |= matches!(outcome, Outcome::Ready { .. });
+                    self.needs.sending |= matches!(outcome, Outcome::Ready);
                 }
                 outputs.push(output);
             }
@@ -62,10 +64,6 @@ impl Bench {
         self.clock.set(self.membership.poll_timeout().unwrap());
         self.run()
     }
-
-    fn ready(&self) -> Output {
-        Output::Outcome(Outcome::Ready { at: self.clock.now() + SWITCH_DELAY })
-    }
 }
 
 #[test]
@@ -73,7 +71,7 @@ fn with_room_it_joins_unasked_and_leaves_when_nothing_sends() {
     let mut bench = Bench::wanting(Some(create(None)));
     assert_eq!(bench.run(), [Output::Creating { probe: false }]);
     let kept = Output::Evidence(Evidence::Kept(Creation::Unasked, mlid(7)));
-    assert_eq!(bench.join(Ok(mlid(7))), [Output::Held(mlid(7)), kept, bench.ready()]);
+    assert_eq!(bench.join(Ok(mlid(7))), [Output::Held(mlid(7)), kept, Output::Entered, READY]);
 
     bench.needs.sending = false;
     assert_eq!(bench.turn(), [Output::Release(VIA.index), Output::Left]);
@@ -107,14 +105,14 @@ fn an_mlid_of_the_reserve_is_given_back_and_whoever_waits_then_is_asked_for() {
     assert_eq!((bench.membership.job(), bench.wait()), (None, vec![]), "a pause is no refusal");
 
     bench.answer(&found(group(1), 600));
-    assert_eq!(bench.join(Ok(mlid(600))), [Output::Held(mlid(600)), bench.ready()]);
+    assert_eq!(bench.join(Ok(mlid(600))), [Output::Held(mlid(600)), Output::Entered, READY]);
 }
 
 #[test]
 fn a_group_that_the_driver_is_in_is_kept_for_every_flow() {
     let mut bench = Bench::wanting(Some(create(None)));
     bench.needs.in_driver = true;
-    assert_eq!(bench.join(Ok(mlid(600))).last(), Some(&bench.ready()));
+    assert_eq!(bench.join(Ok(mlid(600))).last(), Some(&READY));
 }
 
 #[test]
@@ -187,13 +185,28 @@ fn a_listing_outlasts_a_void_hold() {
 fn where_nothing_can_be_held_the_driver_joins_and_the_sa_tells_the_mlid() {
     let mut bench = Bench::wanting(Some(create(None)));
     bench.needs.via = Some(Via { can_hold: false, ..VIA });
-    assert_eq!(
-        bench.run().last(),
-        Some(&Output::Outcome(Outcome::Ready { at: bench.clock.now() }))
-    );
+    assert_eq!(bench.run().last(), Some(&Output::Outcome(Outcome::Ready)));
     bench.membership.handle_driver_joined();
     assert_eq!(
         bench.answer(&found(group(1), 7)),
         [Output::Evidence(Evidence::Kept(Creation::Unasked, mlid(7)))]
     );
+}
+
+#[test]
+fn flows_wait_for_the_switches_unless_the_group_was_missing() {
+    let mut bench = Bench::wanting(Some(create(None)));
+    bench.needs.unwritten = true;
+    assert_eq!(bench.join(Ok(mlid(7))).last(), Some(&Output::Entered));
+    bench.needs.unwritten = false;
+    assert_eq!(bench.run(), [READY]);
+
+    let room = Room {
+        limit: Some(Cause::CreationRefused),
+        may_probe: true,
+        ceiling: (512, Percent::HALF),
+    };
+    let mut bench = Bench::wanting(Some(Want::Create(room)));
+    bench.answer(&MISSING);
+    assert!(!bench.join(Ok(mlid(7))).contains(&Output::Entered));
 }

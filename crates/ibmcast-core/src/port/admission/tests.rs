@@ -4,7 +4,7 @@ use crate::fixtures::*;
 const ALICE: Uid = Uid(1000);
 const BOB: Uid = Uid(1001);
 const LIMITS: Limits =
-    Limits { index: IfIndex(1), cap: 1024, reserve: Percent::HALF, table_size: Some(1024) };
+    Limits { index: IfIndex(1), cap: 1024, reserve: Percent::HALF, table_size: 1024 };
 const RESERVE: Option<Cause> = Some(Cause::ReserveReached(Percent::HALF));
 
 struct Bench(Admission, Clock);
@@ -39,7 +39,7 @@ fn the_last_sixteenth_of_the_cap_is_for_others_and_for_other_interfaces() {
 #[test]
 fn what_one_interface_learns_of_the_table_holds_for_all() {
     let mut bench = Bench::after(0);
-    bench.create(1, Evidence::GivenBack(Creation::Unasked, mlid(600)));
+    bench.create(1, Evidence::GivenBack(Creation::Unasked, mlid(950)));
     assert_eq!(bench.room(Limits { index: IfIndex(2), ..LIMITS }, BOB).limit, RESERVE);
     assert_eq!(bench.0.mlids_in_use(None), None, "that group may be anyone's");
 }
@@ -47,7 +47,7 @@ fn what_one_interface_learns_of_the_table_holds_for_all() {
 #[test]
 fn each_user_may_probe_once_a_minute_and_a_low_mlid_ends_the_pressure() {
     let mut bench = Bench::after(0);
-    bench.create(1, Evidence::GivenBack(Creation::OfMissingGroup, mlid(512)));
+    bench.create(1, Evidence::GivenBack(Creation::OfMissingGroup, mlid(921)));
     bench.0.handle_probe(ALICE, &mut bench.1);
     assert_eq!([ALICE, BOB].map(|user| bench.room(LIMITS, user).may_probe), [false, true]);
 
@@ -61,13 +61,13 @@ fn each_user_may_probe_once_a_minute_and_a_low_mlid_ends_the_pressure() {
 fn the_level_falls_with_the_groups_that_showed_it() {
     let mut bench = Bench::after(479);
     bench.create(480, Evidence::GivenBack(Creation::OfMissingGroup, mlid(480)));
-    assert!(!bench.0.is_clear(LIMITS));
+    assert_eq!(bench.0.credit(LIMITS, 0), None);
 
     (11..=480).for_each(|number| bench.0.handle_unused(group(number)));
     let later = bench.0.poll_timeout().unwrap();
-    drain(|| bench.0.poll_output(later));
+    bench.0.poll_tightened(later);
 
-    assert!(bench.0.is_clear(LIMITS));
+    assert_eq!(bench.0.credit(LIMITS, 0), Some(470 / 3));
     assert_eq!((bench.0.mlids_in_use(None), bench.0.created_on(LIMITS.index)), (Some(10), 10));
 }
 
@@ -78,4 +78,38 @@ fn a_refusal_means_a_full_table_only_if_the_group_is_missing() {
     assert_eq!(bench.room(LIMITS, BOB).limit, Some(Cause::CreationRefused));
     bench.0.handle_evidence(group(1), Evidence::Exists, &mut bench.1);
     assert_eq!(bench.room(LIMITS, BOB).limit, None);
+}
+
+#[test]
+fn past_the_reserve_each_user_may_create_a_few_dozen_unless_it_is_the_whole_table() {
+    let mut bench = Bench::after(0);
+    for number in 0..32 {
+        assert_eq!(bench.room(LIMITS, ALICE).limit, None, "{number}");
+        bench.create(number, Evidence::Kept(Creation::Unasked, mlid(550 + number)));
+    }
+    assert_eq!([ALICE, BOB].map(|user| bench.room(LIMITS, user).limit), [RESERVE, None]);
+    let reserve = "100%".parse().unwrap();
+    assert!(bench.room(Limits { reserve, ..LIMITS }, BOB).limit.is_some());
+}
+
+#[test]
+fn groups_whose_mlids_are_unseen_and_flows_that_are_undecided_spend_the_credit() {
+    let mut bench = Bench::after(0);
+    assert_eq!(
+        [0, 100, 160].map(|flows| bench.0.credit(LIMITS, flows)),
+        [Some(160), Some(60), None]
+    );
+    (1..=150).for_each(|number| bench.0.handle_creation(group(number), LIMITS.index, ALICE));
+    assert_eq!(bench.0.credit(LIMITS, 100), Some(10));
+    assert_eq!(bench.0.credit(Limits { cap: 165, ..LIMITS }, 0), Some(5));
+}
+
+#[test]
+fn a_hidden_table_is_taken_for_the_smallest_that_has_every_mlid_seen() {
+    let sizes = [1023, 1024, 5000].map(|index| {
+        let mut bench = Bench::after(0);
+        bench.create(1, Evidence::Kept(Creation::Unasked, mlid(index)));
+        bench.0.assumed_table_size()
+    });
+    assert_eq!(sizes, [1024, 2048, 8192]);
 }

@@ -2,7 +2,7 @@ use super::*;
 use crate::fixtures::*;
 
 fn witness(gated: bool) -> [Witness; 1] {
-    [Witness { index: IfIndex(1), pkey: broadcast().pkey(), gated }]
+    [Witness { index: IfIndex(1), pkey: broadcast().pkey(), gated, lingers: millis(100_000) }]
 }
 
 #[test]
@@ -13,7 +13,7 @@ fn a_group_that_the_driver_may_have_joined_unseen_is_not_counted() {
         part.handle_table(Some(vec![group(1), elsewhere]), &witness(gated), None, now);
         part.groups().unwrap().len()
     };
-    let later = start + DRIVER_IDLE_MAX;
+    let later = start + millis(100_000);
     assert_eq!([count(true, start), count(true, later)], [1, 2]);
     assert_eq!([count(false, later), count(true, later)], [1, 1]);
 }

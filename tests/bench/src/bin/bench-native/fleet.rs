@@ -122,6 +122,8 @@ impl Fleet {
 fn prepare(sa: &Sa, port: usize, closed_flows: u32, zero: Instant) -> Node {
     let second = |count| zero - Duration::from_secs(60) + Duration::from_secs(count);
     let rule = "[[rule]]\ngroups = [\"239.1.128.0/17\"]\naction = \"join-existing\"";
+    // One node after the other lives through the same minute.
+    sa.borrow_mut().activity = (Default::default(), second(0));
     let mut node = Node::new(rule, sa, port, second(0));
     node.run_until(second(0), second(5));
     (0..HOLDS).for_each(|group| node.send(group, second(5)));
@@ -151,7 +153,7 @@ fn after_failover(seed: u64, with_agents: bool) -> Fleet {
             }
         }
     }
-    sa.borrow_mut().forget_all();
+    sa.borrow_mut().sm.forget_all();
     fleet.run(zero);
     assert!(fleet.nodes.iter().all(|node| node.held.len() == HOLDS as usize));
     fleet

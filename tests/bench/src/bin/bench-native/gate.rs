@@ -50,6 +50,8 @@ pub(crate) fn per_packet() {
     };
     // An observing gate opens a flow at its first packet, after which the way is the same.
     gate.maps.set_mode(LOOPBACK, GateMode::Observing).expect("setting the mode");
+    gate.maps.set_idle(std::time::Duration::from_secs(30));
+    gate.maps.note_progress(None).expect("setting the idle time");
     let mut empty = empty_program();
     let empty: &mut SchedClassifier =
         empty.program_mut("empty").expect("its program").try_into().expect("a classifier");

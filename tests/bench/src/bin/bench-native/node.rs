@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use ibmcast_core::{
     Action, Agent, Event, GateReading, InterfaceAction, InterfaceEvent, Packet, Saved, Sequence,
@@ -10,7 +10,7 @@ use ibmcast_core::{
 };
 use ibmcast_proto::{JoinState, Mgid, Mlid, Request};
 use ibmcast_simulation::node::*;
-use ibmcast_simulation::{FULL, SENDONLY, Sm};
+use ibmcast_simulation::{Activity, FULL, SENDONLY, Sm};
 
 /// Groups from this number on do not exist at the SA.
 pub(crate) const MISSING: u32 = 0x8000;
@@ -26,10 +26,22 @@ pub(crate) enum Errand {
 }
 
 /// The simulation's SA, which every node of a fleet shares.
-pub(crate) type Sa = Rc<RefCell<Sm>>;
+pub(crate) type Sa = Rc<RefCell<Subnet>>;
+
+/// What the SM of 648 hosts needs to write the switches after a join.
+const SWITCHES: Duration = Duration::from_millis(50);
+
+pub(crate) struct Subnet {
+    pub(crate) sm: Sm,
+    /// Its clock starts at this time.
+    pub(crate) activity: (Activity, Instant),
+}
 
 pub(crate) fn new_sa() -> Sa {
-    Rc::new(RefCell::new(Sm::new(16_383)))
+    Rc::new(RefCell::new(Subnet {
+        sm: Sm::new(16_383),
+        activity: (Activity::default(), Instant::now()),
+    }))
 }
 
 pub(crate) struct Node {
@@ -68,7 +80,7 @@ impl Node {
     }
 
     fn join(&self, group: Mgid, bits: u8) -> Mlid {
-        self.sa.borrow_mut().set(self.port, group, bits, None).expect("an MLID").0
+        self.sa.borrow_mut().sm.set(self.port, group, bits, None).expect("an MLID").0
     }
 
     /// The gate diverts a flow's first packet.
@@ -89,14 +101,21 @@ impl Node {
 
     pub(crate) fn answer(&mut self, errand: Errand, now: Instant) {
         match errand {
-            Errand::Release(mgid) => _ = self.sa.borrow_mut().delete(self.port, mgid, SENDONLY),
+            Errand::Release(mgid) => _ = self.sa.borrow_mut().sm.delete(self.port, mgid, SENDONLY),
             Errand::Hold(mgid) => {
                 self.held.insert(mgid);
+                let (mut activity, zero) = self.sa.borrow().activity;
+                activity.note_work(now - zero, SWITCHES);
+                self.sa.borrow_mut().activity.0 = activity;
                 let held = InterfaceEvent::Hold(mgid, Ok(self.join(mgid, SENDONLY)));
                 self.tell(Event::Interface(INDEX, held), now);
             }
+            Errand::Ask(request @ Request::SmActivity(_)) => {
+                let (activity, zero) = self.sa.borrow().activity;
+                self.tell(Event::Reply(port(), request, activity.reply(now - zero)), now);
+            }
             Errand::Ask(request) => {
-                let reply = self.sa.borrow_mut().answer(self.port, request);
+                let reply = self.sa.borrow_mut().sm.answer(self.port, request);
                 self.tell(Event::Reply(port(), request, reply), now);
             }
         }
@@ -176,12 +195,12 @@ pub(crate) fn holding(groups: u32) -> (Node, Instant) {
         now,
     );
     for group in 0..groups {
-        let next = now + std::time::Duration::from_millis(if group == 0 { 5000 } else { 25 });
+        let next = now + Duration::from_millis(if group == 0 { 5000 } else { 25 });
         node.run_until(now, next);
         now = next;
         node.send(group, now);
     }
-    let end = now + std::time::Duration::from_secs(30);
+    let end = now + Duration::from_secs(30);
     node.run_until(now, end);
     (node, end)
 }

@@ -1,0 +1,109 @@
+use super::*;
+use crate::fixtures::*;
+
+const PATIENCE: Duration = Duration::from_millis(750);
+
+struct Bench {
+    switches: Switches,
+    now: Instant,
+    round_trip: Duration,
+    count: u32,
+}
+
+impl Bench {
+    fn new() -> Self {
+        let round_trip = Duration::from_micros(100);
+        Self { switches: Switches::default(), now: Instant::now(), round_trip, count: u32::MAX - 9 }
+    }
+
+    /// How long joins of so many groups wait, and the questions that this takes, where the SM has
+    /// `sent` so many SMPs by each time after the answer.
+    fn wait(&mut self, groups: u16, sent: impl Fn(Duration) -> Option<u32>) -> (Duration, u32) {
+        self.now += millis(10_000);
+        let asks = self.switches.handle_intent(true, self.now);
+        let start = self.now + self.round_trip;
+        let mut questions = u32::from(asks);
+        self.now = start;
+        if asks {
+            self.switches.handle_count(sent(Duration::ZERO).map(|_| self.count), start);
+        }
+        (0..groups).for_each(|number| self.switches.handle_join(group(number), PATIENCE, start));
+        while let Some(due) = self.switches.poll_timeout() {
+            self.now = self.now.max(due);
+            if drain(|| self.switches.poll_output(self.now)).contains(&Output::Ask) {
+                let count = sent(self.now - start).map(|sent| self.count.wrapping_add(sent));
+                (self.now, questions) = (self.now + self.round_trip, questions + 1);
+                self.switches.handle_count(count, self.now);
+            }
+        }
+        drain(|| self.switches.poll_output(self.now));
+        self.count = self.count.wrapping_add(sent(millis(5000)).unwrap_or(0));
+        (self.now - start, questions)
+    }
+}
+
+/// So many SMPs, evenly over that time.
+fn pass(smps: u32, time: Duration) -> impl Fn(Duration) -> Option<u32> {
+    move |at| Some((f64::from(smps) * at.div_duration_f64(time).min(1.0)) as u32)
+}
+
+#[test]
+fn once_it_knows_the_fabric_it_is_never_early_nor_half_as_late_again() {
+    for (smps, times) in [(1386, 32..=75), (6432, 125..=212)] {
+        let (mut bench, mut random) = (Bench::new(), fastrand::Rng::with_seed(1));
+        assert!(bench.wait(1, pass(smps, millis(*times.end()))).0 >= millis(*times.end()));
+        let mut asked = 0;
+        for _ in 0..100 {
+            let time = millis(random.u64(times.clone()));
+            let (waited, questions) = bench.wait(1, pass(smps, time));
+            assert!((time..=time * 3 / 2).contains(&waited), "{waited:?} for {time:?}");
+            asked += questions;
+        }
+        assert!(asked <= 400, "{asked}");
+    }
+}
+
+#[test]
+fn on_one_switch_it_takes_little_more_than_a_millisecond_even_with_a_slow_sa() {
+    let (mut bench, quick) = (Bench::new(), pass(3, Duration::from_micros(60)));
+    assert!(matches!(bench.wait(1, &quick), (waited, 3) if waited < millis(2)));
+    bench.round_trip = millis(50);
+    assert!(matches!(bench.wait(1, &quick), (waited, 1) if waited < millis(2)));
+}
+
+#[test]
+fn one_series_of_questions_serves_every_join() {
+    let mut bench = Bench::new();
+    bench.wait(1, pass(1386, millis(50)));
+    let (waited, questions) = bench.wait(100, pass(1386, millis(50)));
+    assert!((millis(50)..millis(75)).contains(&waited) && questions == 4, "{waited:?} {questions}");
+}
+
+#[test]
+fn a_table_that_has_grown_is_waited_for_and_learnt() {
+    let mut bench = Bench::new();
+    bench.wait(1, pass(66, millis(2)));
+    assert!(bench.wait(1, pass(1386, millis(50))).0 >= millis(50));
+    assert!((millis(50)..=millis(75)).contains(&bench.wait(1, pass(1386, millis(50))).0));
+}
+
+#[test]
+fn an_sm_that_is_always_busy_is_asked_a_few_times_and_not_waited_for_past_the_limit() {
+    let mut bench = Bench::new();
+    bench.wait(1, pass(1386, millis(50)));
+    assert_eq!(bench.wait(1, pass(138_600, millis(5000))), (PATIENCE, 4));
+}
+
+#[test]
+fn a_join_that_causes_no_smp_waits_twice_the_usual_time() {
+    let mut bench = Bench::new();
+    bench.wait(1, pass(1386, millis(50)));
+    assert!((millis(99)..millis(102)).contains(&bench.wait(1, |_| Some(0)).0));
+}
+
+#[test]
+fn with_a_count_that_is_hidden_or_frozen_the_wait_suits_a_large_fabric() {
+    let mut hidden = Bench::new();
+    assert_eq!([hidden.wait(1, |_| None), hidden.wait(1, |_| None)], [(BLIND, 1), (BLIND, 0)]);
+    assert!((BLIND..BLIND + STILL).contains(&Bench::new().wait(1, |_| Some(0)).0));
+}

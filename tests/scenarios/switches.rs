@@ -1,0 +1,117 @@
+//! First packets wait until the switches have been written, and not much longer.
+
+use std::time::Duration;
+
+use ibmcast_lab::*;
+
+use crate::support::*;
+
+const FIRST: &str = "239.5.0.0";
+
+fn group(trial: u32) -> String {
+    format!("239.5.0.{trial}")
+}
+
+fn switch_time(agent: &Agent) -> Option<Duration> {
+    agent.status()["ports"][0]["switch_microseconds"].as_u64().map(Duration::from_micros)
+}
+
+/// Bursts of 1 and of 1000 in turn, each to a new group.
+fn first_bursts_arrive(tree: Tree, trials: u32) {
+    let lab = Lab::builder().tree(tree).start();
+    let receiver = lab.host(2).listen_to_many(FIRST, trials);
+    sleep(secs(2));
+    let agent = lab.host(1).agent("");
+    // The daemon's first wait is a search, and tells it what to expect.
+    lab.host(1).send(NTP).burst(1);
+    sleep(secs(20));
+
+    let (mut questions, mut worst) = (0, 0.0_f64);
+    for (trial, burst) in (0..trials).zip([1, 1000].into_iter().cycle()) {
+        let start = now();
+        let sent = lab.host(1).send(&group(trial)).on_own_processor().burst(burst);
+        sleep(millis(400));
+        let arrived = sent.started + assert_whole(&receiver, burst).first_latency.unwrap();
+
+        let wire = lab.wire().since(start);
+        let answer = wire.clone().of(1).about(mgid(&group(trial))).answers()[0];
+        let ready = wire.path_ready(answer.record.mlid, 1, 2).unwrap();
+        worst = worst.max((arrived - sent.started).div_duration_f64(ready - sent.started));
+        questions += wire.of(1).messages(Method::Get).len();
+    }
+
+    let took = switch_time(&agent).unwrap();
+    println!("{tree:?}: {worst:.2} times as late at worst, {questions} questions, {took:?}");
+    assert!(worst <= 1.5 && questions <= 4 * trials as usize && took > millis(30));
+}
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn on_648_hosts_first_bursts_arrive_whole() {
+    first_bursts_arrive(Tree::Hosts648, 4);
+}
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn on_648_hosts_a_new_neighbour_answers_the_first_solicitation_of_a_new_daemon() {
+    let lab = Lab::builder().tree(Tree::Hosts648).start();
+    let _agent = lab.host(1).agent("");
+    let receiver = lab.host(2).listen_to_many(&lab.host(2).ipv6().to_string(), 0);
+
+    lab.host(1).send(&lab.host(2).ipv6().to_string()).burst(1);
+
+    // The kernel solicits again after a second.
+    assert!(assert_whole(&receiver, 1).first_latency < Some(millis(900)));
+}
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn on_one_switch_a_first_packet_is_at_most_3_ms_behind_the_kernels() {
+    let lab = Lab::start();
+    let _agent = lab.host(1).agent("");
+    let receiver = lab.host(2).listen_to_many(FIRST, 4);
+
+    for (trial, delay) in (0..).zip([0, 0, 5, 50]) {
+        lab.fabric.delay_sa(millis(delay));
+        let [ours, kernels] = [1, 3].map(|host| {
+            lab.host(host).send(&group(trial)).burst(1);
+            assert_whole(&receiver, 1).first_latency.unwrap()
+        });
+        assert!(ours <= kernels + millis(3), "{ours:?} against {kernels:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn where_the_count_tells_nothing_the_wait_is_bounded_and_long_enough() {
+    for activity in [Activity::Frozen, Activity::Ignored] {
+        let lab = Lab::start();
+        lab.fabric.show_sm_activity(activity);
+        let agent = lab.host(1).agent("");
+        let receiver = lab.host(2).listen_to_many(FIRST, 2);
+        lab.fabric.delay_switch_programming(millis(200));
+
+        for (trial, longest) in [(0, 800), (1, 300)] {
+            lab.host(1).send(&group(trial)).burst(100);
+            assert!(assert_whole(&receiver, 100).first_latency < Some(millis(longest)));
+            sleep(secs(20));
+        }
+        assert_eq!(switch_time(&agent), None);
+    }
+}
+
+mod soak {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs the lab: make soak"]
+    fn a_hundred_bursts_of_each_size_on_648_hosts() {
+        first_bursts_arrive(Tree::Hosts648, 200);
+    }
+
+    #[test]
+    #[ignore = "needs the lab: make soak"]
+    fn a_hundred_bursts_of_each_size_on_2048_hosts() {
+        first_bursts_arrive(Tree::Hosts2048, 200);
+    }
+}
