@@ -46,6 +46,7 @@ pub(super) fn trials() -> Vec<Trial> {
     vec![
         refused("no-listener", format!("{JOIN_EXISTING}[interface.ib1]\nmlid_reserve = \"40%\""))
             .common(),
+        refused("would-refuse", format!("mode = \"permissive\"\n{JOIN_EXISTING}")),
         refused("no-listener-by-rule", rule("239.0.0.0/8", "join-existing")),
         refused("mlid-reserve", format!("mlid_reserve = \"100%\"\n{}", routers())),
         refused("max-created-groups", format!("max_created_groups = 0\n{}", routers())),

@@ -39,9 +39,9 @@ enum Decision {
     /// Left to the kernel until the SA can be asked.
     Stranded,
     Refused,
-    /// It would be refused, but the mode is permissive. The driver creates the group, so asking again
-    /// would tell nothing.
-    Excused,
+    /// It would be refused under this policy, but the mode is permissive. The driver creates the group,
+    /// so asking again would tell nothing.
+    Excused(Policy),
     /// The kernel's, since the interface does not act.
     Observed,
 }
@@ -167,7 +167,7 @@ impl Flow {
             Decision::Refused | Decision::Pending { was_refused: true, .. } => GroupState::Closed,
             Decision::Pending { .. } => GroupState::Pending,
             Decision::Allowed | Decision::Deferred { .. } | Decision::Stranded => GroupState::Open,
-            Decision::Excused => GroupState::Open,
+            Decision::Excused(_) => GroupState::Open,
             Decision::Observed => GroupState::Observed,
             Decision::Idle => GroupState::Idle,
         };
@@ -178,7 +178,7 @@ impl Flow {
     pub(super) fn handle_packet(&mut self, undecided: bool, acts: bool, now: Instant) {
         self.last_packet = now;
         match (undecided, acts) {
-            (true, true) if self.decision == Decision::Excused => self.go(now),
+            (true, true) if matches!(self.decision, Decision::Excused(_)) => self.go(now),
             (true, true) if !self.is_waiting() => self.wait(now),
             (true, false) => self.observe(now),
             _ => {}
@@ -223,7 +223,9 @@ impl Flow {
             // A spray's backlog must not become groups just because the daemon stops.
             (Pending { .. }, Reach::Aside(_)) => self.defer(its, clock),
             (Refused, Reach::Aside(_)) => self.rearm(),
-            (Allowed | Deferred { .. } | Stranded | Excused, Reach::Aside(_)) => self.observe(now),
+            (Allowed | Deferred { .. } | Stranded | Excused(_), Reach::Aside(_)) => {
+                self.observe(now)
+            }
             (Observed, Reach::Aside(mode)) => {
                 let member = its.footing == Footing::Received || its.pinned;
                 let cause = Cause::Observed { policy: its.policy, member };
@@ -236,8 +238,11 @@ impl Flow {
             }
             (Idle, _) => return self.expire(its, clock),
             (Refused, _) if member && its.policy != Policy::Drop => self.rearm(),
-            (Excused, _) if !its.permissive => self.wait(now),
-            (Refused | Excused, _) => return self.expire(its, clock),
+            (Excused(policy), _) if !its.permissive || policy != its.policy => self.wait(now),
+            (Excused(policy), _) if member && its.pinned && policy != Policy::Drop => {
+                self.wait(now)
+            }
+            (Refused | Excused(_), _) => return self.expire(its, clock),
             _ if its.policy == Policy::Drop => self.refuse(its.refusal.clone(), its, clock),
             (Pending { .. }, _) => return self.keep_waiting(its, clock),
             (Allowed, _) if its.footing == Footing::None => {
@@ -320,7 +325,7 @@ impl Flow {
 
     fn refuse(&mut self, cause: Cause, its: &Situation, clock: &mut Clock) {
         if its.permissive {
-            self.conclude(Decision::Excused, Cause::WouldRefuse(cause.into()));
+            self.conclude(Decision::Excused(its.policy), Cause::WouldRefuse(cause.into()));
             return self.go(clock.now());
         }
         let longest = its.recheck_interval;
@@ -389,7 +394,7 @@ impl Flow {
         let limit = match self.decision {
             Decision::Idle if self.reached_driver => its.driver_idle.most(),
             Decision::Idle => Duration::ZERO,
-            Decision::Refused | Decision::Observed | Decision::Excused if its.sender_sprays => {
+            Decision::Refused | Decision::Observed | Decision::Excused(_) if its.sender_sprays => {
                 SPRAY_IDLE
             }
             _ if its.hold_is_a_burden => timeout.min(its.driver_idle.least()),
