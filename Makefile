@@ -1,6 +1,6 @@
 # docs/lab.md describes the lab and its variables.
 
-SCRIPTS := .ci/run $(wildcard scripts/* tests/lab/root/lab/*) packaging/hooks.sh \
+SCRIPTS := .ci/run $(wildcard scripts/* tests/lab/root/lab/*) packaging/hooks.sh packaging/openibd-hook \
 	tests/lab/root/init tests/package/root/init
 RUNNER := CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER=$(CURDIR)/scripts
 # With the whole workspace chosen, cargo uses what it compiled for the unit tests.

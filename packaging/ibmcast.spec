@@ -13,7 +13,9 @@ Summary: Multicast join agent for InfiniBand compute nodes
 License: MIT OR Apache-2.0
 Packager: The ibmcast authors
 # Loaded at run time, so rpm does not find them by itself.
-Requires: libibverbs.so.1()(64bit) librdmacm.so.1()(64bit) libibumad.so.3()(64bit)
+Requires: libibverbs.so.1()(64bit) libibumad.so.3()(64bit)
+# That is rdma-core 31. Before 30, librdmacm knows only the adapters of its first call.
+Requires: librdmacm.so.1(RDMACM_1.3)(64bit)
 Recommends: rdma-core kmod iproute-tc
 
 %description
@@ -38,6 +40,7 @@ cp -a %{package_work}/root/. %{buildroot}
 /usr/lib/systemd/network/*
 /usr/lib/systemd/system/*
 /usr/lib/udev/rules.d/*
+/usr/libexec/ibmcast
 /usr/share/bash-completion/completions/*
 /usr/share/fish/vendor_completions.d/*
 /usr/share/zsh/site-functions/*

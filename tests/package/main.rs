@@ -2,6 +2,7 @@
 
 mod monitoring;
 mod node;
+mod openibd;
 mod packages;
 #[allow(dead_code)]
 #[path = "../scenarios/support.rs"]

@@ -36,6 +36,10 @@ fn from_install_to_removal(manager: &'static Manager) {
     let sender = node.lab.host(1).send(GROUP).uid(uid::ALICE);
     let flow = sender.cgroup("slurm/job_42").flow(millis(2));
     assert_names_the_sender(flow.pid());
+    let job = node.lab.host(1).send(NTP).uid(uid::BOB).cgroup("slurm/job_43").receive(1);
+    eventually(secs(5), "the sandbox lets the daemon name a receiver", || {
+        entry_in(&status(), NTP)["receivers"][0]["pid"] == job.pid()
+    });
     assert_reloads();
 
     for change in [
