@@ -118,6 +118,25 @@ fn a_refused_receiver_is_never_shown_as_a_member() {
     assert_eq!(status["jobs"][0]["failed"], count("failed"));
 }
 
+#[test]
+#[ignore = "needs the lab: make test"]
+fn a_daemon_that_may_not_look_still_warns_and_says_why_it_names_nobody() {
+    let lab = Lab::builder().hosts(2).start();
+    let (host, log) = (lab.host(1), lab.host(1).directory().join("log"));
+    let run = format!("ibmcast --socket {}/control.sock run", host.directory().display());
+    let _daemon =
+        host.spawn(&format!("setpriv --bounding-set=-sys_ptrace {run} 2>{}", log.display()));
+
+    let _job = host.send("239.30.0.0").uid(uid::ALICE).receive(130);
+    sleep(secs(5));
+
+    let log = std::fs::read_to_string(log).unwrap();
+    assert!(
+        log.contains("groups are received here; stop") && log.contains("cannot name receivers"),
+        "{log}"
+    );
+}
+
 mod soak {
     use super::*;
 

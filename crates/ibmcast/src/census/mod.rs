@@ -28,6 +28,8 @@ pub(crate) struct Census {
     jobs: Vec<Option<Sender>>,
     /// By the interface's name.
     groups: Arc<HashMap<String, HashMap<Mgid, Received>>>,
+    /// Why no socket could be borrowed, if none could.
+    obstacle: Option<String>,
 }
 
 /// What one job receives on one interface.
@@ -39,6 +41,10 @@ pub(crate) struct Share<'a> {
 }
 
 impl Census {
+    pub(crate) fn obstacle(&self) -> Option<&str> {
+        self.obstacle.as_deref()
+    }
+
     /// Leaves out the processes that have ended. True if there were any.
     pub(crate) fn forget_ended(&mut self) -> bool {
         let has_ended = |job: &mut Sender| {

@@ -1,6 +1,7 @@
 //! Going through the processes' sockets for those that have joined IP's groups.
 
 use std::collections::{HashMap, HashSet};
+use std::io::{self, ErrorKind};
 use std::net::IpAddr;
 use std::sync::Arc;
 
@@ -9,6 +10,7 @@ use ibmcast_core::{Link, Uid, is_kernels_own};
 use ibmcast_net::{BorrowedSocket, GroupLists};
 use ibmcast_proto::Mgid;
 use procfs::process::{FDTarget, Process};
+use rustix::thread::{CapabilitySet, capabilities};
 
 use super::{Census, Received};
 use crate::output::job_of;
@@ -30,6 +32,7 @@ struct Search<'a> {
     cursor: usize,
     asked: HashMap<Uid, usize>,
     jobs: Vec<Sender>,
+    refusal: Option<io::Error>,
 }
 
 /// Finds the receivers on these interfaces. It reads all of /proc, so it is not for the event loop.
@@ -44,6 +47,7 @@ pub(crate) fn take(links: &[Link]) -> Census {
         cursor: 0,
         asked: HashMap::new(),
         jobs: Vec::new(),
+        refusal: None,
     };
     if !search.candidates.is_empty() {
         search.visit_processes();
@@ -56,7 +60,8 @@ pub(crate) fn take(links: &[Link]) -> Census {
         received.jobs.sort_unstable();
         received.jobs.dedup();
     }
-    Census { jobs: search.jobs.into_iter().map(Some).collect(), groups: Arc::new(groups) }
+    let obstacle = search.refusal.filter(|_| search.jobs.is_empty()).map(|error| error.to_string());
+    Census { obstacle, jobs: search.jobs.into_iter().map(Some).collect(), groups: Arc::new(groups) }
 }
 
 /// The cgroups that class a process's packets.
@@ -68,6 +73,11 @@ fn traffic_classes(process: &Process) -> Option<Vec<String>> {
 
 impl Search<'_> {
     fn visit_processes(&mut self) {
+        // Without it, other users' processes only seem to have no descriptors.
+        if capabilities(None).is_ok_and(|sets| !sets.effective.contains(CapabilitySet::SYS_PTRACE))
+        {
+            self.refusal = Some(ErrorKind::PermissionDenied.into());
+        }
         let ours = Process::myself().ok().as_ref().and_then(traffic_classes);
         let processes = procfs::process::all_processes().into_iter().flatten().flatten();
         let mut seen = HashSet::new();
@@ -88,7 +98,13 @@ impl Search<'_> {
     fn visit(&mut self, process: &Process, sockets: &[i32]) {
         let mut known = None;
         for descriptor in sockets {
-            let socket = BorrowedSocket::of(process.pid, *descriptor).ok().flatten();
+            let socket = BorrowedSocket::of(process.pid, *descriptor).unwrap_or_else(|error| {
+                // Any other error is that of a socket or a process that has ended meanwhile.
+                if matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::PermissionDenied) {
+                    self.refusal = Some(error);
+                }
+                None
+            });
             let Some((uid, joined)) = socket.and_then(|socket| self.ask(socket)) else {
                 continue;
             };

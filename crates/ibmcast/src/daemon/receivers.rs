@@ -40,11 +40,12 @@ pub(super) struct Receivers {
     /// How many groups the log has each job down for, and whom it has warned of.
     logged: HashMap<Place, usize>,
     warned: BTreeSet<Place>,
+    told_of_obstacle: bool,
 }
 
 impl Receivers {
     pub(super) fn new(calls: mpsc::Sender<Call>) -> Self {
-        let (fingerprint, census, logged, warned) = Default::default();
+        let (fingerprint, census, logged, warned, told_of_obstacle) = Default::default();
         Self {
             calls,
             phase: Phase::Current,
@@ -53,6 +54,7 @@ impl Receivers {
             census,
             logged,
             warned,
+            told_of_obstacle,
         }
     }
 
@@ -141,6 +143,12 @@ impl Daemon<'_> {
 
     pub(super) fn on_census(&mut self, census: Census) {
         let receivers = &mut self.receivers;
+        if let Some(obstacle) = census.obstacle()
+            && !std::mem::replace(&mut receivers.told_of_obstacle, true)
+        {
+            let needs = "that takes pidfd_getfd (Linux 5.6) and CAP_SYS_PTRACE";
+            self.reporter.info(format!("cannot name receivers: {obstacle}; {needs}"));
+        }
         receivers.census = census;
         if let Phase::Taking { since, outdated } =
             std::mem::replace(&mut receivers.phase, Phase::Current)

@@ -220,3 +220,29 @@ fn write_explanation(subject: &str, why: &Explanation, out: &mut dyn Write) -> i
     let mut alternatives = why.fix.iter().flat_map(|fix| fix.lines());
     alternatives.try_for_each(|line| writeln!(out, "    {}", printable(line)))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_list_that_is_cut_keeps_the_failed_groups_and_says_how_many_are_missing() {
+        let packets = json!({"kept": 0, "replayed": 0, "refused": 0, "overflowed": 0});
+        let group = |(number, state)| json!({"mgid": format!("ff12:401b:ffff::f00:{number}"), "roles": [], "state": state, "packets": packets});
+        let groups = [(1, "open"), (2, "closed"), (3, "open"), (4, "failed")].map(group);
+        let interface = json!({
+            "name": "ib0", "port": "mlx5_0/1", "pkey": "0xffff", "mode": "enforce", "carrier": true,
+            "create_sendonly_mcast_groups": true, "created_groups": 0, "max_created_groups": 8,
+            "packets": packets, "repairs": 0, "problems": [], "groups": groups,
+        });
+        let mut out = Vec::new();
+
+        write_interface(&serde_json::from_value(interface).unwrap(), 2, &mut out).unwrap();
+
+        let text = String::from_utf8(out).unwrap();
+        let starts: Vec<_> = text.lines().skip(3).map(|line| &line[..10]).collect();
+        assert_eq!(starts, ["239.0.0.4 ", "239.0.0.2 ", "and 2 more"]);
+    }
+}
