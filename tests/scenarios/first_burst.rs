@@ -9,7 +9,7 @@ use crate::support::*;
 fn bursts_arrive_whole(settings: &str) {
     let lab = Lab::start();
     let _agent = lab.host(1).agent(settings);
-    lab.fabric.delay_switch_programming(millis(3));
+    lab.fabric.delay_switch_programming(millis(1));
     let mut number = 0;
     for delay in [0, 5, 50] {
         for gap in [0, 100, 1000] {

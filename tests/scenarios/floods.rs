@@ -45,7 +45,9 @@ fn a_hundred_thousand_groups_and_two_floods() {
     };
     assert!(times.len() > 1000 && times.iter().enumerate().all(allowed));
     assert!(busiest(&log_times(&agent), secs(1)) < 10);
-    assert!(agent.status()["interfaces"][0]["packets"]["overflowed"].as_u64() > Some(50_000));
+    let status = agent.status();
+    let dropped = [&status["interfaces"][0]["packets"]["overflowed"], &status["flood_drops"]];
+    assert!(dropped.iter().filter_map(|count| count.as_u64()).sum::<u64>() > 50_000, "{dropped:?}");
 }
 
 #[test]

@@ -70,6 +70,9 @@ fn on_one_switch_a_first_packet_is_at_most_3_ms_behind_the_kernels() {
     let lab = Lab::start();
     let _agent = lab.host(1).agent("");
     let receiver = lab.host(2).listen_to_many(FIRST, 4);
+    // The daemon's first wait is a cautious one.
+    lab.host(1).send(NTP).burst(1);
+    sleep(secs(20));
 
     for (trial, delay) in (0..).zip([0, 0, 5, 50]) {
         lab.fabric.delay_sa(millis(delay));

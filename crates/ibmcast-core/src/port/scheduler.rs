@@ -184,6 +184,9 @@ impl Scheduler {
         let results = &mut self.totals.results;
         *match reply {
             Reply::Refused(SaStatus::NO_RECORDS) => &mut results.not_found,
+            Reply::Refused(_) if matches!(request, Request::SmActivity(_)) => {
+                &mut results.not_found
+            }
             Reply::Refused(_) => &mut results.refused,
             _ => &mut results.succeeded,
         } += 1;

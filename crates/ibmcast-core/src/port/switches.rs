@@ -10,13 +10,13 @@ use ibmcast_proto::Mgid;
 
 use crate::outbox::Outbox;
 
-/// A working SM sends dozens of SMPs in this time.
-const STILL: Duration = Duration::from_millis(1);
+/// A working SM sends dozens of SMPs in this time, and a switch has acted on the last of them.
+const STILL: Duration = Duration::from_micros(1500);
+/// Unless the SM has sent just as many as last time, it may only be pausing for less than this.
+const PAUSE: Duration = Duration::from_millis(8);
 const FIRST_LOOK: Duration = Duration::from_micros(250);
 /// Where there is no telling when the SM will be done, each wait is this much longer than the last.
 const GROWTH: u32 = 4;
-/// An SM that has sent nothing by then has nothing to send, unless it is known to take longer.
-const SHORTEST_GUESS: Duration = Duration::from_millis(8);
 /// With no evidence at all: longer than OpenSM needs for 2000 hosts.
 const BLIND: Duration = Duration::from_millis(250);
 /// An SA that did not show the count is not asked again for this long.
@@ -93,7 +93,7 @@ impl Switches {
 
     /// How long to wait behind a join that cannot be watched, since it is the driver's.
     pub(crate) fn guess(&self) -> Duration {
-        self.usual.map_or(Duration::ZERO, |usual| usual.time * 2).max(SHORTEST_GUESS)
+        self.usual.map_or(Duration::ZERO, |usual| usual.time * 2).max(PAUSE)
     }
 
     /// How long to wait if no answer tells better.
@@ -168,6 +168,10 @@ impl Switches {
             None => sample.at,
         };
         let (alone, expected) = (self.waiting.len() == 1, self.usual.and_then(|usual| usual.smps));
+        let cautious = series.last.at + self.round_trip + PAUSE;
+        if step == 0 && expected != Some(sent) && sample.at < series.last.at + PAUSE {
+            return Series { next: Some(cautious), ..series };
+        }
         if step == 0 || (alone && slowed.is_some() && expected == Some(sent)) {
             if alone || self.usual.is_none() {
                 let time = reached.saturating_duration_since(start);
@@ -184,7 +188,13 @@ impl Switches {
             }
             None => series.rate.and(much_later),
         };
-        let next = next.max(Some(sample.at + STILL));
+        // The SA may have read the count at any time before its answer.
+        let gap = if expected.is_some_and(|it| sent == it || (sent < it && slowed.is_none())) {
+            STILL
+        } else {
+            PAUSE
+        };
+        let next = next.max(Some(sample.at + self.round_trip + gap));
         Series { last: sample, rate: Some(rate), reached, next, ..series }
     }
 

@@ -64,11 +64,12 @@ fn once_it_knows_the_fabric_it_is_never_early_nor_half_as_late_again() {
 }
 
 #[test]
-fn on_one_switch_it_takes_little_more_than_a_millisecond_even_with_a_slow_sa() {
+fn on_one_switch_a_second_join_waits_two_milliseconds_even_with_a_slow_sa() {
     let (mut bench, quick) = (Bench::new(), pass(3, Duration::from_micros(60)));
-    assert!(matches!(bench.wait(1, &quick), (waited, 3) if waited < millis(2)));
+    assert!(matches!(bench.wait(1, &quick), (waited, 3) if waited > PAUSE));
+    assert!(matches!(bench.wait(1, &quick), (waited, 3) if waited <= millis(2)));
     bench.round_trip = millis(50);
-    assert!(matches!(bench.wait(1, &quick), (waited, 1) if waited < millis(2)));
+    assert!(matches!(bench.wait(1, &quick), (waited, 1) if waited <= millis(2)));
 }
 
 #[test]
@@ -106,4 +107,11 @@ fn with_a_count_that_is_hidden_or_frozen_the_wait_suits_a_large_fabric() {
     let mut hidden = Bench::new();
     assert_eq!([hidden.wait(1, |_| None), hidden.wait(1, |_| None)], [(BLIND, 1), (BLIND, 0)]);
     assert!((BLIND..BLIND + STILL).contains(&Bench::new().wait(1, |_| Some(0)).0));
+}
+
+#[test]
+fn an_sm_that_pauses_is_not_taken_for_done() {
+    let halting = |at: Duration| Some(4 * (1 + at.as_millis() as u32 / 5).min(10));
+    let mut bench = Bench::new();
+    assert!((0..5).all(|_| bench.wait(1, halting).0 >= millis(45)));
 }
