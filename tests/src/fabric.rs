@@ -41,6 +41,15 @@ pub enum Activity {
     Frozen = 2,
 }
 
+/// How an adapter differs from the lab's usual one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Oddity {
+    /// It sends no SMP, and no packet without a GRH. OpenSM's paths have none, so it has no unicast.
+    VirtualFunction,
+    /// Its SMPs go through a second device with the same GUID and no verbs, as on a ConnectX-8.
+    SecondDevice,
+}
+
 /// The adapters, their cables and the switches.
 #[derive(Debug)]
 pub struct Fabric {
@@ -48,6 +57,7 @@ pub struct Fabric {
     dual_port: bool,
     mlids: usize,
     tree: Option<Tree>,
+    odd_adapters: Vec<(usize, Oddity)>,
     events: Mutex<Vec<Event>>,
 }
 
@@ -55,8 +65,14 @@ impl Fabric {
     /// The usual size of the switch's multicast forwarding table.
     pub const MLIDS: usize = 1024;
 
-    pub(crate) fn new(adapters: usize, dual_port: bool, mlids: usize, tree: Option<Tree>) -> Self {
-        Self { adapters, dual_port, mlids, tree, events: Mutex::default() }
+    pub(crate) fn new(
+        adapters: usize,
+        dual_port: bool,
+        mlids: usize,
+        tree: Option<Tree>,
+        odd_adapters: Vec<(usize, Oddity)>,
+    ) -> Self {
+        Self { adapters, dual_port, mlids, tree, odd_adapters, events: Mutex::default() }
     }
 
     pub(crate) fn ports(&self) -> usize {
@@ -68,12 +84,18 @@ impl Fabric {
     }
 
     pub(crate) fn load(&self) {
+        let those_with = |wanted| {
+            let odd = self.odd_adapters.iter().filter(|(_, oddity)| *oddity == wanted);
+            odd.map(|(adapter, _)| 1 << adapter).sum::<u32>()
+        };
         run(Command::new("insmod")
             .arg(MODULE)
             .args([
                 format!("adapters={}", self.adapters),
                 format!("dual_port={}", u8::from(self.dual_port)),
                 format!("mlids={}", self.mlids),
+                format!("virtual_functions={}", those_with(Oddity::VirtualFunction)),
+                format!("twins={}", those_with(Oddity::SecondDevice)),
             ])
             .args(self.tree.iter().flat_map(|tree| tree.module_options())));
     }
@@ -154,6 +176,12 @@ impl Fabric {
     /// Ends [`Self::corrupt_forwarding`]. The entry stays wrong until the SM writes it again.
     pub fn stop_corrupting_forwarding(&self) {
         set("mft_stuck", "none");
+    }
+
+    /// Makes these switches answer no SMP but OpenSM's. 0 is the only one or the spine, and the
+    /// leaves follow.
+    pub fn ignore_smps_at(&self, switches: &[usize]) {
+        set("smps_ignored", switches.iter().map(|switch| 1 << switch).sum::<u32>());
     }
 
     /// How many subnet management requests (SMPs) have been sent, by the SM or anybody else.

@@ -9,7 +9,9 @@ use std::thread;
 
 use crate::kernel_log::{self, KernelLog};
 use crate::process::{run, shell};
-use crate::{Fabric, Host, Output, SCRATCH, Sa, Sm, Tree, Wire, agent, fabric, secs, sleep};
+use crate::{
+    Fabric, Host, Oddity, Output, SCRATCH, Sa, Sm, Tree, Wire, agent, fabric, secs, sleep,
+};
 
 /// The guest has room for one fabric.
 static IN_USE: Mutex<()> = Mutex::new(());
@@ -35,6 +37,7 @@ pub struct LabBuilder {
     dual_port: bool,
     mlids: usize,
     tree: Option<Tree>,
+    odd_adapters: Vec<(usize, Oddity)>,
     partitions: String,
     sm_options: String,
     links_up: bool,
@@ -71,6 +74,12 @@ impl LabBuilder {
     pub fn tree(mut self, tree: Tree) -> Self {
         self.tree = Some(tree);
         self.mlids(Tree::MLIDS)
+    }
+
+    /// Makes one adapter, other than the SM's, of another kind.
+    pub fn odd_adapter(mut self, adapter: usize, oddity: Oddity) -> Self {
+        self.odd_adapters.push((adapter, oddity));
+        self
     }
 
     /// Sets the text of `partitions.conf`.
@@ -115,8 +124,13 @@ impl LabBuilder {
             Path::new(fabric::MODULE).exists(),
             "this runs only in the lab's guest: make scenarios"
         );
-        let fabric =
-            Fabric::new(self.hosts + self.spare_adapters, self.dual_port, self.mlids, self.tree);
+        let fabric = Fabric::new(
+            self.hosts + self.spare_adapters,
+            self.dual_port,
+            self.mlids,
+            self.tree,
+            self.odd_adapters,
+        );
         let mut lab = Lab {
             _alone: IN_USE.lock().unwrap_or_else(PoisonError::into_inner),
             kernel_log: KernelLog::from_now_on(),
@@ -187,6 +201,7 @@ impl Lab {
             dual_port: false,
             mlids: Fabric::MLIDS,
             tree: None,
+            odd_adapters: Vec::new(),
             partitions: "Default=0x7fff, ipoib : ALL=full ;".to_owned(),
             sm_options: String::new(),
             links_up: true,

@@ -28,7 +28,7 @@ mod wire;
 pub use agent::{Agent, AgentBuilder};
 pub use bpf::{bpf_map_entries, fill_tcx_egress};
 pub use clock::{eventually, millis, now, secs, sleep};
-pub use fabric::{Activity, Fabric, Garble};
+pub use fabric::{Activity, Fabric, Garble, Oddity};
 pub use host::{ChildBy, Host};
 pub use lab::{Lab, LabBuilder};
 pub use nix::sys::signal::Signal;

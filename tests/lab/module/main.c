@@ -20,12 +20,18 @@ static void remove_fabric(void)
 
 	/* On a port that is down, leaves fail at once instead of waiting for an SA. */
 	LOCKED(recable(~0U));
+	for (n = 0; n < link_count; n++)
+		if (links[n].twin)
+			adapter_unregister(links[n].twin);
 	for (n = 0; n < adapters && links[n].adapter; n++)
 		adapter_unregister(links[n].adapter);
 	discard_delayed();
 	pace_exit();
 	for (n = 0; n < link_count; n++)
 		LOCKED(members_forget(&links[n]));
+	for (n = 0; n < link_count; n++)
+		if (links[n].twin)
+			adapter_free(links[n].twin);
 	for (n = 0; n < adapters && links[n].adapter; n++)
 		adapter_free(links[n].adapter);
 	cables_exit();
@@ -47,6 +53,7 @@ static int __init simib_init(void)
 	err = cables_init();
 	for (n = 0; n < adapters && !err; n++)
 		err = adapter_add(n, n == adapters - 1 ? 1 + dual_port : 1);
+	err = err ?: twins_add();
 	if (err)
 		remove_fabric();
 	return err;

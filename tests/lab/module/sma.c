@@ -66,6 +66,9 @@ static void set_port_info(struct link *link, struct port *p, struct ib_port_info
 	}
 
 	cur->gid_prefix = new->gid_prefix;
+	cur->mkey = new->mkey;
+	cur->mkey_lease_period = new->mkey_lease_period;
+	cur->mkeyprot_resv_lmc = new->mkeyprot_resv_lmc;
 	cur->lid = new->lid;
 	cur->sm_lid = new->sm_lid;
 	cur->neighbormtu_mastersmsl = new->neighbormtu_mastersmsl;
@@ -169,7 +172,7 @@ static u16 sma_attribute(struct fabric_switch *sw, struct link *link, u8 in_port
 	return BAD_ATTR;
 }
 
-/* Turns a request into its response in place; false if it is not for the SMA. */
+/* Turns a request into its response in place; false if the SMA gives none. */
 bool sma_answer(struct fabric_switch *sw, struct link *link, u8 in_port, struct ib_smp *smp)
 {
 	bool directed = smp->mgmt_class == IB_MGMT_CLASS_SUBN_DIRECTED_ROUTE;
@@ -177,6 +180,9 @@ bool sma_answer(struct fabric_switch *sw, struct link *link, u8 in_port, struct 
 	if ((!directed && smp->mgmt_class != IB_MGMT_CLASS_SUBN_LID_ROUTED) ||
 	    (smp->method != IB_MGMT_METHOD_GET && smp->method != IB_MGMT_METHOD_SET) ||
 	    smp->attr_id == IB_SMP_ATTR_SM_INFO)
+		return false;
+	/* Of the M_Key's protection, only that of a switch against Gets is played. */
+	if (sw && sw->port[0].info.mkeyprot_resv_lmc >> 6 >= 2 && smp->mkey != sw->port[0].info.mkey)
 		return false;
 	smp->status = cpu_to_be16(sma_attribute(sw, link, in_port, smp));
 	if (directed)
