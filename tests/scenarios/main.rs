@@ -8,6 +8,7 @@ mod doctor_fabric;
 mod doctor_support;
 mod escapes;
 mod explain;
+mod fabric;
 mod first_burst;
 mod fixes;
 mod floods;

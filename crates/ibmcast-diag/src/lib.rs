@@ -5,6 +5,7 @@
 
 pub mod cause;
 pub mod doctor;
+pub mod fabric;
 pub mod log;
 pub mod partitions;
 pub mod ping;

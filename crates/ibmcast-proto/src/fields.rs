@@ -173,3 +173,22 @@ impl fmt::Display for JoinState {
         })
     }
 }
+
+/// All the ways in which a port is a member of a group, as on the wire. Besides those of
+/// [`JoinState`] there are NonMember (2), which receives, and SendOnlyNonMember (4).
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+pub struct JoinBits(pub u8);
+
+impl JoinBits {
+    const NON_MEMBER: u8 = 2;
+
+    /// Whether the port wants the group's packets.
+    pub const fn receives(self) -> bool {
+        self.0 & (JoinState::Full.bits() | Self::NON_MEMBER) != 0
+    }
+
+    /// Whether the group lasts for as long as this membership does.
+    pub const fn keeps_group(self) -> bool {
+        self.0 & (JoinState::Full.bits() | JoinState::SendOnly.bits()) != 0
+    }
+}

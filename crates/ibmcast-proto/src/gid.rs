@@ -2,7 +2,7 @@
 
 use std::{fmt, net::Ipv6Addr, str::FromStr};
 
-use crate::text::{InvalidValue, serde_as_text};
+use crate::text::{InvalidValue, parse_number, serde_as_text};
 
 /// A reserved byte and the multicast queue pair number, which precede the MGID in a link address.
 pub(crate) const MULTICAST_QPN: [u8; 4] = [0x00, 0xff, 0xff, 0xff];
@@ -49,6 +49,11 @@ impl Gid {
         self.0.to_bits() as u64
     }
 
+    /// Another port of the same subnet.
+    pub const fn with_guid(self, guid: Guid) -> Self {
+        Self(Ipv6Addr::from_bits(self.0.to_bits() >> 64 << 64 | guid.0 as u128))
+    }
+
     /// The GID within a 20-byte IPoIB link address.
     pub fn from_link_address(address: &[u8]) -> Option<Self> {
         let octets = address.get(MULTICAST_QPN.len()..)?;
@@ -71,4 +76,22 @@ impl fmt::Display for Gid {
     }
 }
 
-serde_as_text!(Gid);
+/// The half of a [`Gid`] that is the port's own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Guid(pub u64);
+
+impl FromStr for Guid {
+    type Err = InvalidValue;
+
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
+        parse_number(text, 0..=u64::MAX).map(Self)
+    }
+}
+
+impl fmt::Display for Guid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:#018x}", self.0)
+    }
+}
+
+serde_as_text!(Gid, Guid);

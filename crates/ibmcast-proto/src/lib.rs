@@ -14,12 +14,16 @@ mod text;
 mod well_known;
 
 pub use attributes::{ChosenAttributes, Difference, GroupAttributes};
-pub use fields::{FlowLabel, HopLimit, JoinState, Lid, Mlid, PKey, QKey, Sl, TClass};
-pub use gid::Gid;
+pub use fields::{FlowLabel, HopLimit, JoinBits, JoinState, Lid, Mlid, PKey, QKey, Sl, TClass};
+pub use gid::{Gid, Guid};
 pub use mask::ComponentMask;
 pub use mgid::Mgid;
 pub use mtu::{IPOIB_HEADER, Mtu};
 pub use rate::Rate;
-pub use sa::{GroupRecord, MAD_LEN, MalformedReply, Reply, Request, SaStatus, transaction_of};
+pub use sa::{
+    GroupRecord, LinkRow, MAD_LEN, MalformedReply, MemberFilter, MemberRow, MftBlock, NodeRow,
+    PortMasks, Reply, Request, SaKey, SaStatus, SwitchAnswer, SwitchQuestion, Table,
+    transaction_of, with_transaction,
+};
 pub use text::{InvalidValue, parse_number};
 pub use well_known::well_known_name;

@@ -1,19 +1,47 @@
 //! What sysfs says of a port.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
-use ibmcast_proto::Rate;
+use ibmcast_proto::{Gid, Lid, PKey, Rate, Sl};
 
-use crate::PortName;
 use crate::sysfs::attribute;
+use crate::{Error, PortName};
+
+/// What it takes to ask the SA. Unlike a [`PortDetails`](crate::PortDetails), it needs no verbs.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct PortAddress {
+    /// The port itself.
+    pub gid: Gid,
+    /// Its whole P_Key table.
+    pub pkeys: Vec<PKey>,
+    /// Where its SM is.
+    pub sm_lid: Lid,
+    pub(crate) sm_sl: Option<Sl>,
+}
 
 impl PortName {
+    /// The port's addresses as they are now.
+    pub fn address(&self) -> Result<PortAddress, Error> {
+        let pkey = |index: usize| self.attribute(&format!("pkeys/{index}"))?.parse().ok();
+        let read = || {
+            Some(PortAddress {
+                gid: self.attribute("gids/0")?.parse().ok()?,
+                pkeys: (0..).map_while(pkey).collect(),
+                sm_lid: self.attribute("sm_lid")?.parse().ok()?,
+                sm_sl: self.attribute("sm_sl")?.parse().ok(),
+            })
+        };
+        read()
+            .ok_or_else(|| Error::Call("reading the port in sysfs", io::ErrorKind::NotFound.into()))
+    }
+
     /// The adapter's name and the port's number.
     pub fn parts(&self) -> (&str, u8) {
         (&self.adapter, self.number)
     }
 
-    fn attribute(&self, name: &str) -> Option<String> {
+    pub(crate) fn attribute(&self, name: &str) -> Option<String> {
         let adapter = Path::new("/sys/class/infiniband").join(&self.adapter);
         attribute(&adapter.join(format!("ports/{}", self.number)), name)
     }
@@ -21,6 +49,12 @@ impl PortName {
     /// The port's state as the kernel words it, such as `4: ACTIVE`.
     pub fn state(&self) -> String {
         self.attribute("state").unwrap_or_default()
+    }
+
+    /// Whether an SM has brought it up, which leaves out RoCE and iWARP.
+    pub fn is_on_a_subnet(&self) -> bool {
+        self.state().ends_with(": ACTIVE")
+            && self.attribute("link_layer").is_some_and(|layer| layer == "InfiniBand")
     }
 
     /// The link's rate, from text such as `40 Gb/sec (4X QDR)`.

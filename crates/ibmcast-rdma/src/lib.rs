@@ -4,6 +4,7 @@
 #![allow(unsafe_code)]
 
 mod error;
+mod exchange;
 mod holds;
 mod inspect;
 mod sa;
@@ -12,7 +13,9 @@ mod umad;
 mod verbs;
 
 pub use error::Error;
+pub use exchange::Exchange;
 pub use holds::{HoldEvent, Holds};
+pub use inspect::PortAddress;
 pub use sa::SaClient;
 pub use sysfs::PortName;
 pub use verbs::{PortDetails, PortEvent, PortWatcher};

@@ -2,16 +2,16 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
+use std::os::fd::{AsRawFd, RawFd};
 use std::time::Duration;
 
-use ibmcast_proto::{Lid, PKey, Reply, Request, transaction_of};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use ibmcast_proto::{Lid, Reply, Request, transaction_of};
 
-use crate::umad::{Route, Umad};
+use crate::umad::{Class, Patience, Umad};
 use crate::{Error, PortDetails, PortName};
 
-const DEFAULT_PARTITION: [PKey; 2] = [PKey(0xffff), PKey(0x7fff)];
+/// How long the kernel will still deliver an answer. The core asks again much sooner.
+const ONE_TRY: Patience = Patience { each_try_ms: 10_000, retries: 0 };
 
 /// One port's line to the SA. It neither retries nor limits: its caller does.
 #[derive(Debug)]
@@ -25,20 +25,18 @@ pub struct SaClient {
 impl SaClient {
     /// Opens the port's umad device.
     pub fn open(name: &PortName) -> Result<Self, Error> {
-        Ok(Self { umad: Umad::open(name)?, last_transaction: 0, unanswered: HashMap::new() })
+        Ok(Self {
+            umad: Umad::open(name, Class::SA)?,
+            last_transaction: 0,
+            unanswered: HashMap::new(),
+        })
     }
 
     /// Sends a request to the SM that `port` knows.
     pub fn send(&mut self, request: Request, port: &PortDetails) -> io::Result<()> {
-        let index_of = |wanted: &PKey| port.state.pkeys.iter().position(|pkey| pkey == wanted);
-        let pkey_index = DEFAULT_PARTITION.iter().find_map(index_of).unwrap_or(0);
-        let route = Route {
-            lid: port.state.sm_lid,
-            sl: port.sm_sl.map_or(0, |sl| sl.get()),
-            pkey_index: u16::try_from(pkey_index).unwrap_or(0),
-        };
+        let route = port.route_to_sa();
         self.last_transaction = self.last_transaction.wrapping_add(1);
-        self.umad.send(route, &request.encode(self.last_transaction, port.gid))?;
+        self.umad.send(route, &request.encode(self.last_transaction, port.gid), ONE_TRY)?;
         self.unanswered.insert(self.last_transaction, (request, route.lid));
         Ok(())
     }
@@ -60,10 +58,7 @@ impl SaClient {
 
     /// Blocks until there is something to read, for `limit` at most. An error only ends it early.
     pub fn wait(&self, limit: Duration) {
-        // SAFETY: the descriptor is open as long as `self` is.
-        let descriptor = unsafe { BorrowedFd::borrow_raw(self.as_raw_fd()) };
-        let limit = Timespec::try_from(limit).unwrap_or_default();
-        let _ = poll(&mut [PollFd::new(&descriptor, PollFlags::IN)], Some(&limit));
+        self.umad.wait(limit);
     }
 }
 

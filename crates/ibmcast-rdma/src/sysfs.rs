@@ -10,7 +10,7 @@ use crate::Error;
 use crate::error::check_device;
 
 /// An adapter's name and one of its ports.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct PortName {
     pub(crate) adapter: String,
     pub(crate) number: u8,
@@ -32,19 +32,27 @@ pub(crate) fn attribute(directory: &Path, name: &str) -> Option<String> {
 }
 
 impl PortName {
+    /// Every RDMA port of this node, by name.
+    pub fn all() -> Vec<Self> {
+        let mut ports = Vec::new();
+        for (adapter, path) in entries("/sys/class/infiniband") {
+            let numbers = entries(path.join("ports")).filter_map(|(number, _)| number.parse().ok());
+            ports.extend(numbers.map(|number| Self { adapter: adapter.clone(), number }));
+        }
+        ports.sort();
+        ports
+    }
+
     /// Goes by the GUID alone, since the subnet prefix changes when an SM first sets it.
     pub fn find(gid: Gid) -> Result<Self, Error> {
-        for (adapter, path) in entries("/sys/class/infiniband") {
-            for (number, port) in entries(path.join("ports")) {
-                let first = attribute(&port, "gids/0").and_then(|text| text.parse::<Gid>().ok());
-                if first.is_some_and(|first| first.guid() == gid.guid())
-                    && let Ok(number) = number.parse()
-                {
-                    return Ok(Self { adapter, number });
-                }
-            }
-        }
-        Err(Error::NoSuchPort(gid))
+        Self::with_guid_of(gid).next().ok_or(Error::NoSuchPort(gid))
+    }
+
+    pub(crate) fn with_guid_of(gid: Gid) -> impl Iterator<Item = Self> {
+        Self::all().into_iter().filter(move |port| {
+            let first = port.attribute("gids/0").and_then(|text| text.parse::<Gid>().ok());
+            first.is_some_and(|first| first.guid() == gid.guid())
+        })
     }
 
     /// Checks that `module` offers this port a device file in its `class`, and that we can open it.

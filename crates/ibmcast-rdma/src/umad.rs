@@ -1,24 +1,18 @@
-//! Sending and receiving SA datagrams through libibumad, which no crate covers.
+//! Sending and receiving management datagrams through libibumad, which no crate covers.
 
 use std::ffi::{CString, c_char, c_int, c_long, c_void};
 use std::io;
-use std::os::fd::{AsRawFd, RawFd};
+use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 use std::sync::OnceLock;
+use std::time::Duration;
 
-use ibmcast_proto::Lid;
+use ibmcast_proto::{Lid, PKey, Sl};
 use libloading::Library;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::{Error, PortName};
 
 const LIBRARY: &str = "libibumad.so.3";
-const SA_CLASS: c_int = 3;
-const SA_CLASS_VERSION: c_int = 2;
-/// Has the kernel put a table's segments together.
-const RMPP_VERSION: u8 = 1;
-const GENERAL_SERVICES_QP: c_int = 1;
-const GENERAL_SERVICES_QKEY: c_int = 0x8001_0000_u32.cast_signed();
-/// How long the kernel will still deliver an answer. The core asks again much sooner.
-const ANSWER_WINDOW_MS: c_int = 10_000;
 /// Where the LID is in `ib_mad_addr_t`, in 16-bit words.
 const LID_WORD: usize = 4;
 
@@ -57,12 +51,53 @@ functions! {
     fn umad_recv(c_int, *mut c_void, *mut c_int, c_int) -> c_int;
 }
 
+/// A management class, and the queue pair that serves it.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Class {
+    number: c_int,
+    version: c_int,
+    /// With 1 the kernel puts a table's segments together.
+    rmpp_version: u8,
+    queue_pair: c_int,
+    qkey: c_int,
+}
+
+impl Class {
+    pub(crate) const SA: Self = Self {
+        number: 3,
+        version: 2,
+        rmpp_version: 1,
+        queue_pair: 1,
+        qkey: 0x8001_0000_u32.cast_signed(),
+    };
+    /// Subnet management packets that are routed by LID.
+    pub(crate) const SMP: Self =
+        Self { number: 1, version: 1, rmpp_version: 0, queue_pair: 0, qkey: 0 };
+}
+
+/// How long the kernel waits for an answer, and how often it asks again, before it returns a request.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Patience {
+    pub(crate) each_try_ms: c_int,
+    pub(crate) retries: c_int,
+}
+
 /// Where a request goes.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Route {
     pub(crate) lid: Lid,
     pub(crate) sl: u8,
     pub(crate) pkey_index: u16,
+}
+
+impl Route {
+    /// `pkeys` is the port's whole table.
+    pub(crate) fn to_sa(lid: Lid, sl: Option<Sl>, pkeys: &[PKey]) -> Self {
+        const DEFAULT_PARTITION: [PKey; 2] = [PKey(0xffff), PKey(0x7fff)];
+        let index_of = |wanted: &PKey| pkeys.iter().position(|pkey| pkey == wanted);
+        let index = DEFAULT_PARTITION.iter().find_map(index_of).unwrap_or(0);
+        Self { lid, sl: sl.map_or(0, Sl::get), pkey_index: u16::try_from(index).unwrap_or(0) }
+    }
 }
 
 /// An answer, or a request of ours that has come back for want of one.
@@ -78,6 +113,7 @@ pub(crate) struct Umad {
     call: &'static Functions,
     port: c_int,
     agent: c_int,
+    class: Class,
     header_len: usize,
 }
 
@@ -103,7 +139,7 @@ fn checked(result: c_int) -> io::Result<c_int> {
 }
 
 impl Umad {
-    pub(crate) fn open(name: &PortName) -> Result<Self, Error> {
+    pub(crate) fn open(name: &PortName, class: Class) -> Result<Self, Error> {
         static FUNCTIONS: OnceLock<Option<Functions>> = OnceLock::new();
         name.check_device("infiniband_mad", "umad", "ib_umad")?;
         let call =
@@ -114,14 +150,14 @@ impl Umad {
         let port = port.map_err(|error| Error::Call("umad_open_port", error))?;
         // SAFETY: it takes no argument. Its result is final only once a port has been opened.
         let header_len = unsafe { (call.umad_size)() };
-        let mut umad = Self { call, port, agent: 0, header_len };
+        let mut umad = Self { call, port, agent: 0, class, header_len };
         // SAFETY: the port is open, and a null mask asks for answers only.
         let agent = unsafe {
             (call.umad_register)(
                 port,
-                SA_CLASS,
-                SA_CLASS_VERSION,
-                RMPP_VERSION,
+                class.number,
+                class.version,
+                class.rmpp_version,
                 std::ptr::null_mut(),
             )
         };
@@ -129,7 +165,7 @@ impl Umad {
         Ok(umad)
     }
 
-    pub(crate) fn send(&self, route: Route, mad: &[u8]) -> io::Result<()> {
+    pub(crate) fn send(&self, route: Route, mad: &[u8], patience: Patience) -> io::Result<()> {
         let mut buffer = Buffer::new(self.header_len + mad.len());
         buffer.bytes()[self.header_len..][..mad.len()].copy_from_slice(mad);
         let (umad, length) =
@@ -139,14 +175,29 @@ impl Umad {
             (self.call.umad_set_addr)(
                 umad,
                 route.lid.0.into(),
-                GENERAL_SERVICES_QP,
+                self.class.queue_pair,
                 route.sl.into(),
-                GENERAL_SERVICES_QKEY,
+                self.class.qkey,
             );
             (self.call.umad_set_pkey)(umad, route.pkey_index.into());
-            (self.call.umad_send)(self.port, self.agent, umad, length, ANSWER_WINDOW_MS, 0)
+            (self.call.umad_send)(
+                self.port,
+                self.agent,
+                umad,
+                length,
+                patience.each_try_ms,
+                patience.retries,
+            )
         })
         .map(drop)
+    }
+
+    /// Blocks until there is something to read, for `limit` at most. An error only ends it early.
+    pub(crate) fn wait(&self, limit: Duration) {
+        // SAFETY: the descriptor is open as long as `self` is.
+        let descriptor = unsafe { BorrowedFd::borrow_raw(self.as_raw_fd()) };
+        let limit = Timespec::try_from(limit).unwrap_or_default();
+        let _ = poll(&mut [PollFd::new(&descriptor, PollFlags::IN)], Some(&limit));
     }
 
     /// The next datagram, or `WouldBlock`.

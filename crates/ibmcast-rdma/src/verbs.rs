@@ -10,6 +10,7 @@ use ibmcast_core::PortState;
 use ibmcast_proto::{Gid, Lid, Mtu, PKey, Sl};
 use rdma_mummy_sys as sys;
 
+use crate::umad::Route;
 use crate::{Error, PortName};
 
 /// What happened to a port.
@@ -34,6 +35,12 @@ pub struct PortDetails {
     /// The port itself.
     pub gid: Gid,
     pub(crate) sm_sl: Option<Sl>,
+}
+
+impl PortDetails {
+    pub(crate) fn route_to_sa(&self) -> Route {
+        Route::to_sa(self.state.sm_lid, self.sm_sl, &self.state.pkeys)
+    }
 }
 
 /// An open adapter, watched for the events of one port.

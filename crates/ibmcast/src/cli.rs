@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use clap::{CommandFactory, Parser};
 
 use crate::commands::{
-    clean_up, config, doctor, explain, manuals, metrics, partitions, pin, ping, reload, run,
-    status, wait, watch,
+    clean_up, config, doctor, explain, fabric, manuals, metrics, partitions, pin, ping, reload,
+    run, status, wait, watch,
 };
 use crate::exit::Exit;
 use crate::report::LogOptions;
@@ -53,6 +53,8 @@ enum Command {
     Pin(pin::PinCommand),
     /// Check this node against the SA, with or without a daemon; changes nothing
     Doctor(doctor::Arguments),
+    /// Show the whole fabric's groups and members, or check its switches; needs no daemon, changes nothing
+    Fabric(fabric::Arguments),
     /// Turn a log, a pasted value or a finding's code into causes and fixes
     Explain(explain::Arguments),
     /// Check OpenSM's partitions.conf, or change it safely
@@ -94,6 +96,7 @@ impl Cli {
             Command::Reload => reload::run(socket, out),
             Command::Pin(command) => pin::run(command, socket, out),
             Command::Doctor(arguments) => doctor::run(&arguments, socket, settings, out),
+            Command::Fabric(arguments) => fabric::run(&arguments, out),
             Command::Explain(arguments) => explain::run(&arguments, out),
             Command::Partitions(command) => partitions::run(&command, socket, settings, out),
             Command::Ping(arguments) => ping::run(&arguments, out),

@@ -18,6 +18,7 @@ mod settings_files;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+pub use commands::fabric::FabricReport;
 pub use control::{Request as ControlRequest, Response as ControlResponse};
 pub use daemon::read_state_file;
 pub use report::Change;

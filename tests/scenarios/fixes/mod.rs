@@ -5,6 +5,7 @@
 
 mod daemon;
 mod doctor;
+mod fabric;
 mod follow;
 mod logs;
 mod partitions;
@@ -24,6 +25,7 @@ fn trials(source: Source) -> Vec<Trial> {
         Source::Log => logs::trials(),
         Source::Partitions => partitions::trials(),
         Source::Ping => ping::trials(),
+        Source::Fabric => fabric::trials(),
     }
 }
 
@@ -56,7 +58,7 @@ mod soak {
     macro_rules! from {
         ($module:ident, $start:ident) => {
             mod $module {
-                from!($start: daemon Daemon, doctor Doctor, explain Log, check Partitions, ping Ping);
+                from!($start: daemon Daemon, doctor Doctor, explain Log, check Partitions, ping Ping, fabric Fabric);
             }
         };
         ($start:ident: $($name:ident $source:ident),*) => {$(

@@ -7,10 +7,12 @@ use ibmcast_core::settings::{Mode, Origin, Percent, Policy};
 use ibmcast_core::status::Explanation;
 use ibmcast_core::{Cause, GroupName, Uid};
 use ibmcast_proto::{
-    ChosenAttributes, Difference, Gid, GroupAttributes, Mgid, Mlid, Mtu, PKey, QKey, Rate, SaStatus,
+    ChosenAttributes, Difference, Gid, GroupAttributes, Lid, Mgid, Mlid, Mtu, PKey, QKey, Rate,
+    SaStatus,
 };
 
-use super::{ErrCode, Lint, Logged, Loss, NodeFault, PeerCause};
+use super::{ErrCode, FabricCause, Lint, Logged, Loss, NoSmps, NodeFault, PeerCause};
+use crate::fabric::Break;
 
 /// Who gives a cause. One code can have several sources, each with a fix of its own.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,6 +27,8 @@ pub enum Source {
     Partitions,
     /// `ping`
     Ping,
+    /// `fabric`
+    Fabric,
 }
 
 impl Source {
@@ -36,6 +40,7 @@ impl Source {
             Self::Log => "explain",
             Self::Partitions => "partitions check",
             Self::Ping => "ping",
+            Self::Fabric => "fabric groups or fabric check",
         }
     }
 }
@@ -53,6 +58,7 @@ pub fn examples() -> Vec<(Source, Explanation)> {
         (Source::Log, log()),
         (Source::Partitions, partitions()),
         (Source::Ping, ping()),
+        (Source::Fabric, fabric()),
     ];
     let labelled = |(source, all): (_, Vec<_>)| all.into_iter().map(move |each| (source, each));
     sources.into_iter().flat_map(labelled).collect()
@@ -185,4 +191,18 @@ fn ping() -> Vec<Explanation> {
     [Silent, NoMulticast, NoUnicast, MulticastLoss, GeneralLoss, slow_start]
         .map(PeerCause::explain)
         .into()
+}
+
+#[rustfmt::skip]
+fn fabric() -> Vec<Explanation> {
+    use FabricCause::*;
+    let (cut_off, unheard) = (vec!["NODE".into()], vec!["OTHERS".into()]);
+    let found = Break { switch: "SWITCH".into(), lid: Lid(2), port: Some(3), groups: vec![ntp()], cut_off, unheard };
+    [
+        TableFull(1024), Leaked(3), MaybeLeaked(3), NoBroadcastBeside, TreeBroken(found.into()),
+        TreeLoops(vec![ntp()]), TreesChanging(3), MembersUnplaced(3), SwitchSilent, SwitchesHidden,
+        NoSmps(self::NoSmps::MKey),
+    ]
+    .map(|cause| cause.explain())
+    .into()
 }

@@ -23,7 +23,7 @@ impl PeerCause {
             Self::Silent => Outage
                 .says("peer-silent", "no probe arrived, by multicast or by unicast; a firewall may hold back the UDP port")
                 .fixed_by("start the same command there in time"),
-            Self::NoMulticast => Outage.says("multicast-unheard", "its unicast arrives and its multicast does not; if `ibmcast doctor` finds nothing on either node, the switches' tables are wrong"),
+            Self::NoMulticast => Outage.says("multicast-unheard", "its unicast arrives and its multicast does not; if `ibmcast doctor` finds nothing on either node, the switches' tables are wrong, and `ibmcast fabric check GROUP` finds where"),
             Self::NoUnicast => Outage.says("unicast-unheard", "its multicast arrives and its unicast does not; its route or its neighbour entry for this node is wrong"),
             Self::MulticastLoss => Warning.says("multicast-loss", "multicast is lost and unicast is not; `ibmcast watch` and the SM's log show joins, leaves and SM restarts during the run"),
             Self::GeneralLoss => Warning.says("general-loss", "unicast is lost too, so multicast is not the cause; `ibmcast doctor` on both nodes shows their ports' error counters"),

@@ -34,7 +34,10 @@ pub(super) fn check(
     if unanswered {
         report.skip("members", "the SA has not told of every group");
     } else if faults == 0 {
-        report.pass("members", "IP, the driver and the SA agree".into());
+        report.pass(
+            "members",
+            "IP, the driver and the SA agree; `ibmcast fabric check` asks the switches".into(),
+        );
     }
     check_pins(interface, answers, report);
     report.interfaces.push(figures(interface, port, answers, broadcast, scope));

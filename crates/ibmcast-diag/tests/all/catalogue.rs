@@ -15,7 +15,7 @@ fn codes_in(files: &[&str]) -> BTreeSet<String> {
 
 #[test]
 fn every_code_has_an_example() {
-    let sources: [(Source, &[&str]); 5] = [
+    let sources: [(Source, &[&str]); 6] = [
         (
             Source::Daemon,
             &["../ibmcast-core/src/cause/daemon.rs", "../ibmcast-core/src/cause/node.rs"],
@@ -24,6 +24,7 @@ fn every_code_has_an_example() {
         (Source::Log, &["src/cause/logged.rs", "src/cause/sm_error.rs"]),
         (Source::Partitions, &["src/cause/partitions.rs"]),
         (Source::Ping, &["src/cause/peer.rs"]),
+        (Source::Fabric, &["src/cause/fabric.rs"]),
     ];
     for (source, files) in sources {
         let known = examples().into_iter().filter(|(from, _)| *from == source);

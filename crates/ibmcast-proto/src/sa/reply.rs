@@ -62,8 +62,8 @@ pub enum MalformedReply {
     /// It ends before its last field.
     #[error("the reply is cut short")]
     Short,
-    /// It is not from the SA.
-    #[error("the reply is of management class {0:#04x}, not the SA's")]
+    /// It is of another class than the request.
+    #[error("the reply is of management class {0:#04x}, not the request's")]
     Class(u8),
     /// It is no response, or one to another kind of request.
     #[error("the reply has method {0:#04x}, which does not answer the request")]
@@ -92,7 +92,7 @@ impl Request {
     /// Only a refusal's header is checked, since an SA need not put a record in it.
     pub fn decode_reply(&self, mad: &[u8]) -> Result<Reply, MalformedReply> {
         let (header, rest) = split::<MadHeader>(mad)?;
-        self.check_header(&header)?;
+        check_header(&header, wire::SA_CLASS, self.method(), self.attribute())?;
         let (sa_header, payload) = split::<SaHeader>(rest)?;
         if header.status.get() != 0 {
             return Ok(Reply::Refused(SaStatus(header.status.get())));
@@ -137,26 +137,28 @@ impl Request {
             && matches!(self.method(), method::GET | method::SET)
             && matches!(self.attribute(), attribute::MEMBER_RECORD | attribute::CLASS_PORT_INFO)
     }
+}
 
-    fn check_header(&self, header: &MadHeader) -> Result<(), MalformedReply> {
-        let answered = match self.method() {
-            // There is no SetResp: a Set is answered as a Get is.
-            method::SET => method::GET,
-            other => other,
-        };
-        if header.class != wire::SA_CLASS {
-            Err(MalformedReply::Class(header.class))
-        } else if header.method != answered | method::RESPONSE {
-            Err(MalformedReply::Method(header.method))
-        } else if header.attribute.get() != self.attribute() {
-            Err(MalformedReply::Attribute(header.attribute.get()))
-        } else {
-            Ok(())
-        }
+pub(super) fn check_header(
+    header: &MadHeader,
+    class: u8,
+    asked_by: u8,
+    attribute: u16,
+) -> Result<(), MalformedReply> {
+    // There is no SetResp: a Set is answered as a Get is.
+    let answered = if asked_by == method::SET { method::GET } else { asked_by };
+    if header.class != class {
+        Err(MalformedReply::Class(header.class))
+    } else if header.method != answered | method::RESPONSE {
+        Err(MalformedReply::Method(header.method))
+    } else if header.attribute.get() != attribute {
+        Err(MalformedReply::Attribute(header.attribute.get()))
+    } else {
+        Ok(())
     }
 }
 
-fn split<T: FromBytes>(bytes: &[u8]) -> Result<(T, &[u8]), MalformedReply> {
+pub(super) fn split<T: FromBytes>(bytes: &[u8]) -> Result<(T, &[u8]), MalformedReply> {
     T::read_from_prefix(bytes).map_err(|_| MalformedReply::Short)
 }
 
@@ -170,7 +172,7 @@ fn member_record(payload: &[u8], mgid: Mgid) -> Result<MemberRecord, MalformedRe
     Ok(record)
 }
 
-fn group(record: &MemberRecord) -> Result<GroupRecord, MalformedReply> {
+pub(super) fn group(record: &MemberRecord) -> Result<GroupRecord, MalformedReply> {
     Ok(GroupRecord {
         mgid: Mgid::from_octets(record.mgid).ok_or(MalformedReply::NotMulticast)?,
         mlid: Mlid::new(record.mlid.get()).ok_or(MalformedReply::NotMulticast)?,
@@ -182,11 +184,11 @@ fn group(record: &MemberRecord) -> Result<GroupRecord, MalformedReply> {
 /// A table that ends in the middle of a record is an error rather than a shorter table, which would
 /// look like lost memberships. Zero padding up to a whole MAD is not part of it.
 fn table(header: &SaHeader, payload: &[u8]) -> Result<Vec<GroupRecord>, MalformedReply> {
+    rows(header, payload).map(|row| group(&split(row)?.0)).collect()
+}
+
+pub(super) fn rows<'a>(header: &SaHeader, payload: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
     // An empty table may give no offset at all.
     let stride = (usize::from(header.attribute_offset.get()) * 8).max(1);
-    payload
-        .chunks(stride)
-        .filter(|row| row.iter().any(|&byte| byte != 0))
-        .map(|row| group(&split(row)?.0))
-        .collect()
+    payload.chunks(stride).filter(|row| row.iter().any(|&byte| byte != 0))
 }

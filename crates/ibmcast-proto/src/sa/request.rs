@@ -2,7 +2,7 @@
 
 use zerocopy::IntoBytes;
 
-use super::wire::{self, MAD_LEN, MadHeader, MemberRecord, SaHeader, attribute, component, method};
+use super::wire::{self, MAD_LEN, MemberRecord, SaHeader, attribute, component, method};
 use crate::{Gid, GroupAttributes, JoinState, Lid, Mgid, Mlid, PKey};
 
 /// A request to the SA. All are untrusted: they carry no SM_Key.
@@ -51,18 +51,9 @@ impl Request {
     /// The MAD that makes this request on behalf of `port`.
     pub fn encode(&self, transaction: u32, port: Gid) -> [u8; MAD_LEN] {
         let (component_mask, payload) = self.payload(port);
-        let header = MadHeader {
-            base_version: wire::BASE_VERSION,
-            class: wire::SA_CLASS,
-            class_version: wire::SA_CLASS_VERSION,
-            method: self.method(),
-            transaction: transaction.into(),
-            attribute: self.attribute().into(),
-            ..MadHeader::default()
-        };
-        let sa_header = SaHeader { component_mask: component_mask.into(), ..SaHeader::default() };
-        let bytes = [header.as_bytes(), sa_header.as_bytes(), &payload].concat();
-        std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0))
+        let header = SaHeader { component_mask: component_mask.into(), ..SaHeader::default() };
+        let mad = wire::sa_request(self.method(), self.attribute(), &header, &payload);
+        wire::with_transaction(mad, transaction)
     }
 
     /// The one group that it is about.

@@ -5,14 +5,15 @@ use zerocopy::{
     network_endian::{U16, U32, U64},
 };
 
+use crate::text::CODE_MASK;
 use crate::{FlowLabel, GroupAttributes, HopLimit, Mtu, QKey, Rate, Sl, TClass};
 
 /// The size of one MAD. Only a table, reassembled from several, is longer.
 pub const MAD_LEN: usize = 256;
 
-pub(super) const BASE_VERSION: u8 = 1;
+const BASE_VERSION: u8 = 1;
 pub(super) const SA_CLASS: u8 = 3;
-pub(super) const SA_CLASS_VERSION: u8 = 2;
+const SA_CLASS_VERSION: u8 = 2;
 
 pub(super) mod method {
     pub(crate) const GET: u8 = 0x01;
@@ -24,6 +25,8 @@ pub(super) mod method {
 
 pub(super) mod attribute {
     pub(crate) const CLASS_PORT_INFO: u16 = 0x01;
+    pub(crate) const NODE_RECORD: u16 = 0x11;
+    pub(crate) const PORT_INFO_RECORD: u16 = 0x12;
     pub(crate) const SWITCH_INFO_RECORD: u16 = 0x14;
     pub(crate) const SM_INFO_RECORD: u16 = 0x18;
     pub(crate) const LINK_RECORD: u16 = 0x20;
@@ -32,8 +35,9 @@ pub(super) mod attribute {
 
 /// Component mask bits, which say what fields of a request count.
 pub(super) mod component {
-    /// The LID that starts a LinkRecord, a SwitchInfoRecord or an SMInfoRecord.
+    /// The LID that starts the records of links, ports, switches and SMs.
     pub(crate) const LID: u64 = 1 << 0;
+    pub(crate) const PORT_NUMBER: u64 = 1 << 1;
 
     pub(crate) const MGID: u64 = 1 << 0;
     pub(crate) const PORT_GID: u64 = 1 << 1;
@@ -62,6 +66,47 @@ pub(super) struct MadHeader {
     pub(super) attribute: U16,
     pub(super) reserved: U16,
     pub(super) attribute_modifier: U32,
+}
+
+impl MadHeader {
+    pub(super) fn request(class: u8, class_version: u8, method: u8, attribute: u16) -> Self {
+        let attribute = attribute.into();
+        Self {
+            base_version: BASE_VERSION,
+            class,
+            class_version,
+            method,
+            attribute,
+            ..Self::default()
+        }
+    }
+}
+
+/// A MAD of these parts, and zeros after them.
+pub(super) fn padded(header: &MadHeader, parts: &[&[u8]]) -> [u8; MAD_LEN] {
+    let mut mad = [0; MAD_LEN];
+    let bytes = header.as_bytes().iter().chain(parts.iter().copied().flatten());
+    mad.iter_mut().zip(bytes).for_each(|(place, byte)| *place = *byte);
+    mad
+}
+
+pub(super) fn sa_request(
+    method: u8,
+    attribute: u16,
+    header: &SaHeader,
+    record: &[u8],
+) -> [u8; MAD_LEN] {
+    padded(
+        &MadHeader::request(SA_CLASS, SA_CLASS_VERSION, method, attribute),
+        &[header.as_bytes(), record],
+    )
+}
+
+/// The same request with another transaction ID.
+pub fn with_transaction(mut mad: [u8; MAD_LEN], transaction: u32) -> [u8; MAD_LEN] {
+    const AT: usize = std::mem::offset_of!(MadHeader, transaction);
+    mad[AT..AT + size_of::<u32>()].copy_from_slice(&transaction.to_be_bytes());
+    mad
 }
 
 /// What follows the [`MadHeader`] in the SA class.
@@ -110,6 +155,10 @@ impl MemberRecord {
         }
     }
 
+    pub(super) fn has_lifetime(&self) -> bool {
+        self.packet_lifetime & CODE_MASK != 0
+    }
+
     pub(super) fn set_attributes(&mut self, attributes: GroupAttributes) {
         self.qkey.set(attributes.qkey.0);
         self.tclass = attributes.tclass.0;
@@ -145,9 +194,43 @@ impl ClassPortInfo {
 #[repr(C)]
 pub(super) struct LinkRecord {
     pub(super) from_lid: U16,
-    from_port: u8,
-    to_port: u8,
+    pub(super) from_port: u8,
+    pub(super) to_port: u8,
     pub(super) to_lid: U16,
+}
+
+/// NodeRecord.
+#[derive(FromBytes)]
+#[repr(C)]
+pub(super) struct NodeRecord {
+    pub(super) lid: U16,
+    reserved_and_versions: [u8; 4],
+    pub(super) node_type: u8,
+    ports: u8,
+    system_and_node_guids: [U64; 2],
+    pub(super) port_guid: U64,
+    rest_of_node_info: [u8; 12],
+    pub(super) description: [u8; 64],
+}
+
+impl NodeRecord {
+    pub(super) const SWITCH: u8 = 2;
+}
+
+/// The start of PortInfoRecord.
+#[derive(FromBytes)]
+#[repr(C)]
+pub(super) struct PortInfoRecord {
+    lid_port_and_options: [u8; 4],
+    start_of_port_info: [u8; 34],
+    /// M_KeyProtectBits in the top 2 bits.
+    protection_and_lmc: u8,
+}
+
+impl PortInfoRecord {
+    pub(super) fn protects_gets(&self) -> bool {
+        self.protection_and_lmc >> 6 >= 2
+    }
 }
 
 /// The start of SMInfoRecord.

@@ -4,6 +4,7 @@ pub(crate) mod clean_up;
 pub(crate) mod config;
 pub(crate) mod doctor;
 pub(crate) mod explain;
+pub(crate) mod fabric;
 mod findings;
 mod input;
 pub(crate) mod manuals;

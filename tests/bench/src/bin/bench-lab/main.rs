@@ -1,6 +1,7 @@
 //! Behaviour beside the kernel alone, in the lab. Host 1 runs the agent, and host 3 does not.
 
 mod bursts;
+mod fabric;
 mod load;
 
 fn main() {
@@ -13,6 +14,7 @@ fn main() {
         ("restart", load::sm_restart),
         ("rejoins", load::late_rejoins),
         ("idle", load::idle),
+        ("fabric", fabric::beside_the_diagnostics),
     ]);
 }
 

@@ -2,6 +2,7 @@
 
 mod commands;
 mod core;
+mod fabric;
 mod fleet;
 mod gate;
 mod node;
@@ -15,6 +16,7 @@ fn main() {
         ("status", status::at_size),
         ("explain", commands::explain),
         ("commands", commands::at_size),
+        ("fabric", fabric::at_size),
     ]);
 }
 
