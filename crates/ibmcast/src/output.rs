@@ -33,17 +33,24 @@ impl Write for Stdout {
 
 /// Aligned columns with no rules, one line to a row, and a final newline. No cell has a tab.
 pub(crate) fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let lines = rows.into_iter().map(|row| row.join("\t") + "\n");
-    let text: String = [header.join("\t") + "\n"].into_iter().chain(lines).collect();
+    let mut text = header.join("\t") + "\n";
+    for row in rows {
+        row.iter().for_each(|cell| text.extend([cell, "\t"]));
+        text.pop();
+        text.push('\n');
+    }
     let mut aligned = TabWriter::new(Vec::new());
     // Writing to memory cannot fail.
     let _ = aligned.write_all(text.as_bytes());
-    String::from_utf8_lossy(&aligned.into_inner().unwrap_or_default()).into_owned()
+    String::from_utf8(aligned.into_inner().unwrap_or_default()).unwrap_or_default()
 }
 
 pub(crate) fn write_json(value: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
-    serde_json::to_writer_pretty(&mut *out, value)?;
-    writeln!(out)
+    // The serializer writes a few bytes at a time, which is slow through `dyn`.
+    let mut buffered = io::BufWriter::with_capacity(64 << 10, out);
+    serde_json::to_writer_pretty(&mut buffered, value)?;
+    writeln!(buffered)?;
+    buffered.into_inner().map(drop).map_err(io::IntoInnerError::into_error)
 }
 
 /// A table cell for a value that may be unknown.

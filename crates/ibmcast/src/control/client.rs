@@ -44,7 +44,10 @@ impl Client {
             stream.set_read_timeout(patience)?;
             // A daemon that turns us away has closed its end, and its reason waits to be read.
             let _ = stream.write_all((serde_json::to_string(request)? + "\n").as_bytes());
-            io::Result::Ok(Self { stream: BufReader::new(stream), line: String::new() })
+            io::Result::Ok(Self {
+                stream: BufReader::with_capacity(64 << 10, stream),
+                line: String::new(),
+            })
         };
         send().map_err(|error| {
             if error.kind() == io::ErrorKind::WouldBlock {

@@ -1,6 +1,7 @@
 //! The control socket: one request as a line of JSON, then lines of JSON in answer.
 
 mod client;
+mod compact;
 mod listener;
 mod pins;
 mod problems;
@@ -60,7 +61,7 @@ pub enum Response {
     /// A status without its groups. They follow one to a line, so that no client costs a whole copy.
     Status(Status),
     /// A group, and the position of its interface.
-    Group(usize, GroupStatus),
+    Group(usize, #[serde(serialize_with = "compact::group")] GroupStatus),
     End,
     Change(Change),
     Missed(u64),
