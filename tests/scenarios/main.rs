@@ -24,6 +24,7 @@ mod lifecycle;
 mod limits;
 mod model;
 mod no_harm;
+mod old_drivers;
 mod other_sms;
 mod parity;
 mod partitions;

@@ -28,6 +28,9 @@ pub enum Event {
     PortRemoved(Gid),
     /// The kernel's `gc_interval` for neighbours, by which the driver forgets idle groups.
     GcInterval(Duration),
+    /// Whether the driver may join its senders as full members, as it does before Linux 5.12 when it
+    /// has looked at the SM's abilities too soon.
+    SendersMayBeFull(bool),
     /// The SA answered an [`Action::Ask`](crate::Action::Ask), perhaps long ago.
     Reply(Gid, Request, Reply),
     /// Something happened on one interface.

@@ -8,8 +8,8 @@ use std::os::fd::{AsRawFd, RawFd};
 
 use aya::Ebpf;
 use aya::maps::{MapData, RingBuf};
-use aya::programs::KProbe;
 use aya::programs::kprobe::KProbeLinkId;
+use aya::programs::{KProbe, ProgramError};
 
 use crate::error::{Error, Step};
 use crate::programs::{self, Loader};
@@ -41,6 +41,19 @@ impl Bell {
         }
         self.link = Some(probe.attach("ipoib_set_mcast_list", 0).step(PROBE)?);
         Ok(())
+    }
+
+    /// Whether the kernel is sure to have no such function. The unit hides `/proc/kallsyms`.
+    pub fn finds_no(&mut self, function: &str) -> bool {
+        let Ok(probe) = programs::program::<KProbe>(&mut self.programs, PROGRAM) else {
+            return false;
+        };
+        match probe.attach(function, 0).and_then(|link| probe.detach(link)) {
+            Err(ProgramError::SyscallError(call)) => {
+                call.io_error.kind() == io::ErrorKind::NotFound
+            }
+            _ => false,
+        }
     }
 
     /// Takes one ring, or gives `WouldBlock`.

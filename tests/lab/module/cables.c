@@ -44,7 +44,9 @@ static void switch_trap(struct fabric_switch *sw)
 	p->slid = lid_of(&sw->port[0]);
 	p->dlid = be16_to_cpu(sw->port[0].info.sm_lid);
 	smp = (void *)p->data;
-	ib_init_query_mad(smp);
+	smp->base_version = IB_MGMT_BASE_VERSION;
+	smp->mgmt_class = IB_MGMT_CLASS_SUBN_LID_ROUTED;
+	smp->class_version = 1;
 	smp->method = IB_MGMT_METHOD_TRAP;
 	smp->attr_id = IB_SMP_ATTR_NOTICE;
 	smp->tid = cpu_to_be64(++tid);

@@ -60,8 +60,7 @@ bool pace_smp(struct packet *p)
 
 void pace_init(void)
 {
-	hrtimer_init(&timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
-	timer.function = deliver_waiting;
+	hrtimer_setup(&timer, deliver_waiting, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
 }
 
 void pace_exit(void)

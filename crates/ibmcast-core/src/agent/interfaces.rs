@@ -52,7 +52,7 @@ impl Agent {
                 }
             }
         }
-        self.follow_umcast();
+        self.follow_harmful_holds();
     }
 
     pub(super) fn on_gc_interval(&mut self, interval: Duration) {
@@ -62,14 +62,15 @@ impl Agent {
         }
     }
 
-    /// The kernel counts a port's holds together, so one interface's would hide a group from another's.
-    fn follow_umcast(&mut self) {
+    /// With `umcast` a hold hides its group from receivers, on each of the port's interfaces with that
+    /// P_Key. And where the driver leaves as a full member while a hold stays, OpenSM leaks the MLID.
+    pub(super) fn follow_harmful_holds(&mut self) {
         let place = |link: &Link| (link.port, link.broadcast);
         let links = self.interfaces.values().map(|interface| &interface.link);
         let affected: BTreeSet<_> = links.filter(|link| link.umcast).map(place).collect();
         for (index, interface) in &mut self.interfaces {
-            let near = affected.contains(&place(&interface.link));
-            if std::mem::replace(&mut interface.near_umcast, near) != near {
+            let harm = self.senders_may_be_full || affected.contains(&place(&interface.link));
+            if std::mem::replace(&mut interface.holds_harm, harm) != harm {
                 self.shared.agenda.wake(Part::Interface(*index));
             }
         }
@@ -85,7 +86,7 @@ impl Agent {
         self.shared.agenda.set_deadline(Part::Interface(index), None);
         self.report(index, Subject::Place, Cause::Gone);
         self.interfaces.remove(&index);
-        self.follow_umcast();
+        self.follow_harmful_holds();
     }
 
     /// The SA has forgotten the port, or the kernel has voided the interface's holds.

@@ -40,6 +40,7 @@ pub struct Agent {
     pins: BTreeSet<RuntimePin>,
     /// Once it is stopping: when it will have stopped at the latest.
     stop_by: Option<Instant>,
+    senders_may_be_full: bool,
     ports: BTreeMap<Gid, Port>,
     interfaces: BTreeMap<IfIndex, Interface>,
     groups: BTreeMap<GroupKey, Box<Group>>,
@@ -56,6 +57,7 @@ impl Agent {
             settings,
             pins: saved.pins,
             stop_by: None,
+            senders_may_be_full: false,
             ports: BTreeMap::new(),
             interfaces: BTreeMap::new(),
             groups: BTreeMap::new(),
@@ -74,6 +76,10 @@ impl Agent {
             Event::Port { port, state, reset } => self.on_port(port, state, reset),
             Event::PortRemoved(port) => self.remove_port(port),
             Event::GcInterval(interval) => self.on_gc_interval(interval),
+            Event::SendersMayBeFull(may) => {
+                self.senders_may_be_full = may;
+                self.follow_harmful_holds();
+            }
             Event::Reply(port, request, reply) => self.on_reply(port, request, &reply),
             // The interface may be gone by the time that its news is read.
             Event::Interface(index, _) if !self.interfaces.contains_key(&index) => {}

@@ -173,7 +173,7 @@ impl Cause {
             Self::JoinedAsFullMember => Info
                 .says("joined-as-full-member", "joined as a full member, since the SM has no sendonly membership"),
             Self::JoinedByDriver => Info
-                .says("joined-by-driver", "allowed, and joined by the driver: umcast or Q_Key 0 rules out a hold"),
+                .says("joined-by-driver", "allowed, and joined by the driver: umcast, Q_Key 0 or a kernel before 5.12 rules out a hold"),
             Self::ReceivedHere => Info
                 .says("received-here", "needs no join: this interface receives the group"),
             Self::Pinned => Info
@@ -221,7 +221,7 @@ impl Cause {
             Self::JoinRefused => Outage
                 .says("join-refused", "the SA refuses to let this port join: its link is too slow for the group, its MTU too small, or it is in too many groups; the SM's log says which"),
             Self::NoMember => Outage
-                .says("no-member", "the SA does not have this port as a member: it has refused the join or lost the record, and with umcast or Q_Key 0 the daemon cannot tell which"),
+                .says("no-member", "the SA does not have this port as a member: it has refused the join or lost the record, and where it can take no hold the daemon cannot tell which"),
             Self::Unjoinable(differences) => Outage
                 .says("unjoinable", format!("cannot be joined, since it differs from the broadcast group: {}", contrast(differences)))
                 .fixed_by(format!("if partitions.conf defines the group, {CHECK_FILE}\nor stop the program that created it")),

@@ -153,6 +153,14 @@ impl Flow {
         matches!(self.decision, Decision::Pending { .. })
     }
 
+    pub(super) fn waited(&self, now: Instant) -> Duration {
+        if let Decision::Pending { since, .. } = self.decision {
+            now - since
+        } else {
+            Duration::ZERO
+        }
+    }
+
     /// Whether its packets go, or are about to.
     pub(super) fn is_sending(&self) -> bool {
         matches!(self.decision, Decision::Allowed | Decision::Deferred { .. } | Decision::Stranded)

@@ -185,12 +185,18 @@ impl Group {
         })
     }
 
-    /// How long the switches may be waited for, if a pin or a kept packet is to wait for them.
+    /// How long the switches may be waited for, if a pin or a kept packet is to wait for them. What a
+    /// packet has waited already counts, but may have been the SA's time and so must leave some.
     pub(super) fn patience(&self, cx: &Context<'_>) -> Option<Duration> {
-        let keeping = self.senders.iter().filter(|it| !it.backlog.is_empty()).map(|it| it.index);
-        let pinning = self.interests.iter().filter(|(_, it)| it.pin.is_some()).map(|it| it.0);
-        let waiting = keeping.chain(pinning).filter(|_| !self.is_received());
-        waiting.map(|index| cx.interfaces[&index].patience()).min()
+        let keeping = self.senders.iter().filter(|it| !it.backlog.is_empty());
+        let keeping = keeping.map(|it| (it.index, it.flow.waited(cx.now())));
+        let pinning = self.interests.iter().filter(|(_, it)| it.pin.is_some());
+        let waiting = keeping.chain(pinning.map(|(index, _)| (*index, Duration::ZERO)));
+        let left = waiting.filter(|_| !self.is_received()).map(|(index, waited)| {
+            let whole = cx.interfaces[&index].patience();
+            whole.saturating_sub(waited).max(whole / 3)
+        });
+        left.min()
     }
 
     pub(super) fn needs(&self, cx: &Context<'_>) -> Needs {

@@ -25,8 +25,8 @@ pub(crate) struct Interface {
     /// Those of the settings and those added at run time, one for each MGID.
     pub(crate) pins: BTreeMap<Mgid, Pin>,
     pub(crate) receivers: BTreeSet<Mgid>,
-    /// It has `umcast`, or another interface of the port with its P_Key has.
-    pub(crate) near_umcast: bool,
+    /// The driver must do its own joining.
+    pub(crate) holds_harm: bool,
     pub(crate) gate: GateState,
     pub(crate) readiness: Readiness,
     /// What the scheduler has been asked for on the readiness's behalf.
@@ -46,7 +46,7 @@ impl Interface {
             settings,
             pins: BTreeMap::new(),
             receivers: BTreeSet::new(),
-            near_umcast: false,
+            holds_harm: false,
             gate: GateState::default(),
             asked: None,
             counts: InterfaceCounts::default(),
@@ -69,8 +69,8 @@ impl Interface {
         };
         let (carrier, keeps_packets) = (self.link.carrier, self.in_hand > 0);
         self.gate.handle_situation(gate::Situation { wanted, carrier, keeps_packets }, clock.now());
-        let (wanted, umcast) = (self.link.up && self.gate.acts(), self.near_umcast);
-        let situation = readiness::Situation { wanted, carrier, umcast, port, surveying };
+        let (wanted, holds_harm) = (self.link.up && self.gate.acts(), self.holds_harm);
+        let situation = readiness::Situation { wanted, carrier, holds_harm, port, surveying };
         self.readiness.handle_situation(situation, clock)
     }
 

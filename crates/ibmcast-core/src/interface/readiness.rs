@@ -50,8 +50,7 @@ pub(crate) struct Situation<'a> {
     /// The interface is up, and is to join groups.
     pub(crate) wanted: bool,
     pub(crate) carrier: bool,
-    /// A hold would hide its group from receivers.
-    pub(crate) umcast: bool,
+    pub(crate) holds_harm: bool,
     pub(crate) port: &'a PortState,
     pub(crate) surveying: bool,
 }
@@ -122,7 +121,7 @@ impl Readiness {
 
     /// Takes one step. False if there is none to take.
     pub(crate) fn handle_situation(&mut self, situation: Situation<'_>, clock: &Clock) -> bool {
-        let Situation { carrier, umcast, port, surveying, .. } = situation;
+        let Situation { carrier, holds_harm, port, surveying, .. } = situation;
         let (wanted, pkey) = (situation.wanted && port.active, self.broadcast.pkey());
         if wanted && !port.is_in_partition(pkey) {
             self.set_obstacle(Cause::NotInPartition(pkey));
@@ -132,7 +131,7 @@ impl Readiness {
             return false;
         }
         // With Q_Key 0 the kernel warns about every rdma_cm join.
-        let can_hold = |values: GroupAttributes| !umcast && values.qkey != QKey(0);
+        let can_hold = |values: GroupAttributes| !holds_harm && values.qkey != QKey(0);
         self.state = match self.state {
             State::Ready { values, can_hold: could } if could != can_hold(values) => {
                 self.handle_loss(None);

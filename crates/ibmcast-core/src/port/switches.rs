@@ -75,8 +75,6 @@ pub(crate) struct Switches {
     round_trip: Duration,
     /// No question may be asked before then.
     quiet_until: Option<Instant>,
-    count_moves: bool,
-    latest_count: Option<u32>,
     usual: Option<Usual>,
     outbox: Outbox<Output>,
 }
@@ -98,11 +96,7 @@ impl Switches {
 
     /// How long to wait if no answer tells better.
     fn blind_wait(&self) -> Duration {
-        if self.usual.is_some() || (self.count_moves && self.series.is_some()) {
-            self.guess()
-        } else {
-            BLIND
-        }
+        if self.usual.is_some() { self.guess() } else { BLIND }
     }
 
     /// The time by which the switches are surely written, if an answer would come later than that.
@@ -124,6 +118,9 @@ impl Switches {
 
     /// The SA has answered that join.
     pub(crate) fn handle_join(&mut self, mgid: Mgid, patience: Duration, now: Instant) {
+        // Joins that keep coming keep the count moving, but each pass of the SM serves all earlier ones.
+        let passes = self.usual.map_or(BLIND, |_| self.guess() * GROWTH);
+        self.release(|since, _| since + passes <= now);
         self.patience =
             if self.waiting.is_empty() { patience } else { self.patience.min(patience) };
         if !self.awaited.insert(mgid) {
@@ -141,7 +138,6 @@ impl Switches {
             return (self.series, self.quiet_until) = (None, Some(now + SULK));
         };
         self.round_trip = now - at;
-        self.count_moves |= self.latest_count.replace(count).is_some_and(|old| old != count);
         let sample = Sample { count, at };
         self.series = Some(match (self.series, self.waiting.front()) {
             (Some(series), Some(&(_, start))) if start < at => self.judge(series, sample, start),

@@ -134,12 +134,8 @@ impl Daemon<'_> {
             }
         }
         self.unmanaged.remove(&index);
-        if self.links.is_empty()
-            && let Err(reason) = self.network.attach_bell()
-        {
-            self.reporter.info(format!(
-                "new receivers may be noticed only by their IGMP and MLD reports: {reason}"
-            ));
+        if self.links.is_empty() {
+            self.examine_driver();
         }
         if self.links.insert(index, link.clone()).as_ref() != Some(&link) {
             self.tell(Event::Link(link));
@@ -156,6 +152,20 @@ impl Daemon<'_> {
             self.secure_gate(index).await;
         }
         self.try_qdisc(index).await;
+    }
+
+    /// The driver may have been loaded anew since its last interface went.
+    fn examine_driver(&mut self) {
+        if let Err(reason) = self.network.attach_bell() {
+            self.reporter.info(format!(
+                "new receivers may be noticed only by their IGMP and MLD reports: {reason}"
+            ));
+        }
+        let may_be_full = self.network.senders_may_be_full();
+        if may_be_full {
+            self.reporter.info("this kernel's driver may send as a full member, so it does its own joining, and pins are full memberships");
+        }
+        self.tell(Event::SendersMayBeFull(may_be_full));
     }
 
     pub(super) async fn try_due_qdiscs(&mut self) {

@@ -123,6 +123,17 @@ impl Network {
         }
     }
 
+    /// Whether the driver checks for SendOnlyFullMember, and so may miss it. Linux 5.12 dropped the
+    /// check, and so have vendors of older kernels.
+    pub(super) fn senders_may_be_full(&mut self) -> bool {
+        let system = rustix::system::uname();
+        let release = system.release().to_string_lossy();
+        let version: Vec<u32> = release.split('.').map_while(|part| part.parse().ok()).collect();
+        let bell = self.bell.as_mut().and_then(|bell| bell.as_mut().ok());
+        version < vec![5, 12]
+            && !bell.is_some_and(|bell| bell.get_mut().finds_no("ib_sa_sendonly_fullmem_support"))
+    }
+
     pub(super) fn tap_drops(&self) -> u64 {
         self.tap.get_ref().drops()
     }

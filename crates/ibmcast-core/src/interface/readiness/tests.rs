@@ -7,7 +7,7 @@ struct Bench {
     readiness: Readiness,
     clock: Clock,
     port: PortState,
-    umcast: bool,
+    holds_harm: bool,
 }
 
 impl Bench {
@@ -15,12 +15,13 @@ impl Bench {
         let (mtu, pkeys) = (GroupAttributes::IPOIB_DEFAULT.mtu, vec![PKey(0xffff)]);
         let (name, lid, sm_lid) = ("hca/1".into(), Lid(3), Lid(1));
         let port = PortState { name, active: true, lid, sm_lid, rate: None, mtu, pkeys };
-        Self { readiness: Readiness::new(broadcast()), clock: clock(), port, umcast: false }
+        Self { readiness: Readiness::new(broadcast()), clock: clock(), port, holds_harm: false }
     }
 
     fn run(&mut self) -> Vec<Output> {
-        let (umcast, port) = (self.umcast, &self.port);
-        let situation = Situation { wanted: true, carrier: true, umcast, port, surveying: false };
+        let (holds_harm, port) = (self.holds_harm, &self.port);
+        let situation =
+            Situation { wanted: true, carrier: true, holds_harm, port, surveying: false };
         while self.readiness.handle_situation(situation, &self.clock) {}
         drain(|| self.readiness.poll_output())
     }
@@ -50,7 +51,7 @@ fn the_sa_confirms_the_broadcast_group_and_then_the_kernel() {
     assert_eq!(bench.readiness.ready(), None);
     assert_eq!(bench.bound(Ok(())), [Output::Ready]);
 
-    bench.umcast = true;
+    bench.holds_harm = true;
     assert_eq!(bench.run(), [Output::Unbind, Output::Lost]);
     assert_eq!(bench.answer(&found(broadcast(), 0), None), [Output::Confirmed, Output::Ready]);
     assert_eq!(bench.readiness.ready(), Some((GroupAttributes::IPOIB_DEFAULT, false)));

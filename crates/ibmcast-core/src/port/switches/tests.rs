@@ -115,3 +115,13 @@ fn an_sm_that_pauses_is_not_taken_for_done() {
     let mut bench = Bench::new();
     assert!((0..5).all(|_| bench.wait(1, halting).0 >= millis(45)));
 }
+
+#[test]
+fn a_stream_of_joins_does_not_hold_up_its_first_ones() {
+    let mut bench = Bench::new();
+    bench.wait(1, pass(3, Duration::from_micros(60)));
+    for number in 0..=32 {
+        bench.switches.handle_join(group(number), PATIENCE, bench.now + millis(number.into()));
+    }
+    assert_eq!([0, 1].map(|number| bench.switches.is_awaited(group(number))), [false, true]);
+}
