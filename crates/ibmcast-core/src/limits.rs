@@ -10,6 +10,9 @@ pub const REQUEST_BURST: u32 = 1000 - REQUESTS_IN_FLIGHT as u32;
 pub const REQUEST_INTERVAL: Duration = Duration::from_millis(20);
 /// SA requests that one port may have unanswered.
 pub const REQUESTS_IN_FLIGHT: usize = 32;
+/// Senders' joins that may be unanswered on top of those while the SA is slow. The driver would send
+/// them all at once.
+pub const EXTRA_JOINS: usize = 288;
 /// An SA that has answered nothing for this long is taken to be silent.
 pub const SILENCE: Duration = Duration::from_secs(2);
 

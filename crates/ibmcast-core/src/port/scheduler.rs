@@ -9,7 +9,7 @@ use super::allowance::Allowance;
 use super::queue::{FairQueue, Lane, Turn};
 use crate::backoff::Backoff;
 use crate::clock::{Clock, earliest};
-use crate::limits::{REQUESTS_IN_FLIGHT, SILENCE};
+use crate::limits::{EXTRA_JOINS, REQUESTS_IN_FLIGHT, SILENCE};
 use crate::outbox::Outbox;
 use crate::status::{Latencies, RequestResults};
 use crate::terms::Job;
@@ -22,6 +22,8 @@ const INQUIRY_PATIENCE: Duration = Duration::from_secs(1);
 const OPTIONAL_ATTEMPTS: u32 = 3;
 /// The kernel retries a hold itself, and has given up long before this.
 const HOLD_PATIENCE: Duration = Duration::from_secs(60);
+/// An SA that takes this long would make joins late that wait for the window.
+const SLOW: Duration = Duration::from_millis(100);
 
 /// Some SAs ignore these on purpose.
 fn may_be_ignored(job: Job) -> bool {
@@ -30,6 +32,11 @@ fn may_be_ignored(job: Job) -> bool {
         job,
         Job::Ask(Memberships | Groups | Capabilities | LinkFrom(_) | Switch(_) | SmActivity(_))
     )
+}
+
+/// The turns of the jobs that stand in for the driver's.
+fn is_senders(turn: Turn) -> bool {
+    matches!(turn, (Lane::User(_), false))
 }
 
 #[derive(Debug)]
@@ -47,6 +54,8 @@ struct Flight {
     overdue: Instant,
     /// No answer does not mean that the SA is down, and it is given up in the end.
     optional: bool,
+    /// It is one of the [`EXTRA_JOINS`].
+    extra: bool,
 }
 
 #[derive(Debug)]
@@ -281,15 +290,32 @@ impl Scheduler {
             }
             self.queue.push(lane, job);
         }
-        while self.flights.len() < REQUESTS_IN_FLIGHT {
-            let job = self.queue.pop(self.open_lanes(clock.is_past(self.allowance.next())))?;
+        loop {
+            let extra = !self.has_window();
+            let job = match extra {
+                true if self.extra_join_at().is_some_and(|at| clock.is_past(at)) => {
+                    self.queue.pop(is_senders)
+                }
+                true => None,
+                false => self.queue.pop(self.open_lanes(clock.is_past(self.allowance.next()))),
+            }?;
             // Jobs that were finished or started from another lane are still in the queue.
             if self.has(job) && !self.flights.iter().any(|flight| flight.job == job) {
-                self.launch(job, clock);
+                self.launch(job, extra, clock);
                 return Some(Output::Start(job));
             }
         }
-        None
+    }
+
+    fn has_window(&self) -> bool {
+        self.flights.iter().filter(|flight| !flight.extra).count() < REQUESTS_IN_FLIGHT
+    }
+
+    /// When a sender's join may go although the window is full.
+    fn extra_join_at(&self) -> Option<Instant> {
+        let room = self.flights.len() < REQUESTS_IN_FLIGHT + EXTRA_JOINS;
+        let oldest = self.flights.iter().find(|flight| !flight.optional)?;
+        (room && !self.is_silent() && self.queue.has_any(is_senders)).then(|| oldest.sent + SLOW)
     }
 
     /// A silent SA is asked one question at a time, and `doctor`'s.
@@ -301,7 +327,7 @@ impl Scheduler {
         }
     }
 
-    fn launch(&mut self, job: Job, clock: &mut Clock) {
+    fn launch(&mut self, job: Job, extra: bool, clock: &mut Clock) {
         let sent = clock.now();
         self.totals.requests += 1;
         let progress = self.jobs.get_mut(&job).expect("only known jobs are launched");
@@ -325,7 +351,7 @@ impl Scheduler {
         // A question that is out keeps its place in the window, and shows whether the SA is there.
         progress.revocable &= matches!(job, Job::Hold(_) | Job::Ask(Request::Join { .. }));
         let optional = may_be_ignored(job) || progress.lane == Lane::Inquiry;
-        self.flights.push(Flight { job, sent, overdue: clock.within(patience), optional });
+        self.flights.push(Flight { job, sent, overdue: clock.within(patience), optional, extra });
         if !optional && matches!(self.contact, Contact::Quiet) {
             self.contact = Contact::Expecting { until: sent + SILENCE };
         }
@@ -336,9 +362,10 @@ impl Scheduler {
             Contact::Expecting { until } => Some(until),
             Contact::Quiet | Contact::Silent(_) => None,
         };
-        let waits =
-            self.flights.len() < REQUESTS_IN_FLIGHT && self.queue.has_any(self.open_lanes(true));
-        let start = waits.then(|| self.allowance.next());
+        let start = match self.has_window() {
+            true => self.queue.has_any(self.open_lanes(true)).then(|| self.allowance.next()),
+            false => self.extra_join_at(),
+        };
         earliest([silence, start, self.flights.iter().map(|it| it.overdue).min()])
     }
 }

@@ -138,3 +138,15 @@ fn an_inquiry_that_becomes_the_probe_of_a_silent_sa_is_not_given_up() {
     bench.0.ask(Lane::Link, request);
     assert!(!bench.wait(60_000).contains(&GaveUp(ask(1))));
 }
+
+#[test]
+fn a_slow_sa_gets_more_of_the_senders_joins_and_nothing_else() {
+    let mut bench = Bench::new();
+    (0..1000).for_each(|number| bench.0.offer(Lane::User(Uid(1)), Job::Hold(group(number))));
+    assert_eq!(bench.wait(99).len(), REQUESTS_IN_FLIGHT);
+    bench.0.offer(Lane::User(Uid(1)), ask(2000));
+
+    let later = bench.wait(900);
+
+    assert!(later.len() == EXTRA_JOINS && !later.contains(&Start(ask(2000))));
+}
