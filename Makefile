@@ -8,12 +8,17 @@ LAB_TEST := $(RUNNER)/lab-test cargo test --workspace --test
 SCENARIOS := $(LAB_TEST) scenarios --
 # What depends on how the gate is attached, which is through tcx on Linux 6.12.
 TCX_SCENARIOS := gate_faults:: gate_cases:: first_burst::
+# Before Linux 5.12 the daemon takes no holds, which most scenarios look for.
+HOLDLESS_SCENARIOS := old_drivers:: gate_cases:: held_up::under_policy_0 first_burst::of_ first_burst::to_a_pinned \
+	lifecycle::a_dense lifecycle::other_tc lifecycle::sigterm policy_create::a_full_pin \
+	policy_join_existing::neighbour policy_join_existing::two_ policy_join_existing::with_no_ \
+	repair::a_group_that repair::an_audit repair::a_receiver_of repair::local_receivers
 BINARY := target/release/ibmcast
 PORTABLE := target/portable/x86_64-unknown-linux-gnu/release/ibmcast
 SERVER := $(CURDIR)/target/tmp/lab-systemd
 
 .PHONY: build install portable package test-package test-units test-cargo-install
-.PHONY: test lint unit alerts scenarios scenarios-tcx soak demo bench fuzz daemon deps
+.PHONY: test lint unit alerts scenarios scenarios-tcx test-kernels soak demo bench fuzz daemon deps
 # Cargo and the kernel's build choose their own number of jobs.
 unexport MAKEFLAGS
 
@@ -38,6 +43,10 @@ scenarios: daemon
 
 scenarios-tcx: daemon
 	LAB_KERNEL=6.12 $(SCENARIOS) $(TCX_SCENARIOS)
+
+test-kernels: daemon
+	LAB_KERNEL=5.10 $(SCENARIOS) $(HOLDLESS_SCENARIOS)
+	for kernel in 6.1 6.12 newest; do LAB_KERNEL=$$kernel $(SCENARIOS) --skip soak:: || exit; done
 
 soak: daemon
 	LAB_VERBOSE=1 $(SCENARIOS) $(or $(ONLY),soak::)

@@ -193,6 +193,37 @@ mod soak {
 
     #[test]
     #[ignore = "needs the lab: make soak"]
+    fn a_flat_out_sender_of_60_kb_datagrams() {
+        assert_parity(1024, |lab, side| {
+            let (_daemon, receiver) = (side.daemon(lab), lab.host(2).listen(GROUP));
+
+            lab.host(1).send(GROUP).uid(uid::ALICE).size(60_000).burst(500);
+
+            settled(&receiver)
+        });
+    }
+
+    #[test]
+    #[ignore = "needs the lab: make soak"]
+    fn bursts_to_new_groups_under_a_hundred_reloads_a_second() {
+        assert_parity(1024, |lab, side| {
+            let (daemon, receiver) = (side.daemon(lab), listen(lab, 2, FIRST, 100));
+
+            for number in 0..100 {
+                let burst = lab.host(1).send(&format!("239.10.0.{number}")).start_burst(5);
+                for _ in 0..10 {
+                    daemon.iter().for_each(|daemon| daemon.signal(Signal::SIGHUP));
+                    sleep(millis(10));
+                }
+                burst.wait();
+            }
+
+            settled(&receiver)
+        });
+    }
+
+    #[test]
+    #[ignore = "needs the lab: make soak"]
     fn one_datagram_to_each_of_900_new_ipv6_neighbours() {
         assert_parity(1024, |lab, side| new_ipv6_neighbours(lab, side, 900));
     }
