@@ -15,9 +15,10 @@ HOLDLESS_SCENARIOS := old_drivers:: gate_cases:: held_up::under_policy_0 first_b
 	repair::a_group_that repair::an_audit repair::a_receiver_of repair::local_receivers
 BINARY := target/release/ibmcast
 PORTABLE := target/portable/x86_64-unknown-linux-gnu/release/ibmcast
+ARM := target/portable/aarch64-unknown-linux-gnu/release/ibmcast
 SERVER := $(CURDIR)/target/tmp/lab-systemd
 
-.PHONY: build install portable package test-package test-units test-cargo-install
+.PHONY: build install portable package package-arm test-package test-units test-cargo-install
 .PHONY: test lint unit alerts scenarios scenarios-tcx test-kernels soak demo bench fuzz daemon deps
 # Cargo and the kernel's build choose their own number of jobs.
 unexport MAKEFLAGS
@@ -78,6 +79,13 @@ portable: deps
 
 package: portable
 	scripts/package $(PORTABLE) target/packages
+	@if rustup target add aarch64-unknown-linux-gnu; then $(MAKE) package-arm; \
+		else echo "No packages for aarch64: rustup could not add Rust's library for it"; fi
+
+package-arm: portable
+	scripts/build-portable aarch64
+	NATIVE=$(PORTABLE) scripts/package $(ARM) target/packages
+	scripts/test-arm $(ARM) $(PORTABLE)
 
 test-package: portable test-units test-cargo-install
 	scripts/test-package $(PORTABLE)

@@ -108,6 +108,34 @@ mod soak {
 
     #[test]
     #[ignore = "needs the lab: make soak"]
+    fn an_sm_that_is_always_busy_or_sweeps_is_waited_for_within_the_limit() {
+        let lab = Lab::builder().tree(Tree::Hosts648).start();
+        let receiver = lab.host(2).listen_to_many(FIRST, 2);
+        sleep(secs(2));
+        let _agent = lab.host(1).agent("");
+        lab.host(1).send(NTP).burst(1);
+        sleep(secs(20));
+        let first_burst = |trial| {
+            let start = now();
+            lab.host(1).send(&group(trial)).on_own_processor().burst(100);
+            let waited = assert_whole(&receiver, 100).first_latency.unwrap();
+            let questions = lab.wire().since(start).of(1).messages(Method::Get).len();
+            println!("waited {waited:.1?}, with {questions} questions");
+            assert!(waited < secs(1) && questions <= 8);
+        };
+
+        let joins = lab.host(3).send("239.6.0.0").groups(100).on_own_processor().flow(millis(20));
+        sleep(millis(100));
+        first_burst(0);
+        drop(joins);
+        sleep(secs(2));
+
+        lab.sm.reload();
+        first_burst(1);
+    }
+
+    #[test]
+    #[ignore = "needs the lab: make soak"]
     fn a_hundred_bursts_of_each_size_on_648_hosts() {
         first_bursts_arrive(Tree::Hosts648, 200);
     }

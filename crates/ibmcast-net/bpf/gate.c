@@ -294,7 +294,7 @@ static __always_inline int judge(struct __sk_buff *skb, struct situation *s, str
 	return s->interface.mode == MODE_OBSERVING ? observe(skb, s, flow) : enforce(skb, s, flow);
 }
 
-static __always_inline int gate(struct __sk_buff *skb, __u32 frames)
+SEC("classifier") int ibmcast_gate(struct __sk_buff *skb)
 {
 	struct packet p = {};
 	struct interface *interface;
@@ -327,7 +327,7 @@ static __always_inline int gate(struct __sk_buff *skb, __u32 frames)
 
 	struct situation s = {
 		.p = p, .interface = *interface, .now = now,
-		.weight = frames + (skb->len - sizeof(p.link)) / WEIGHT_BYTES,
+		.weight = (skb->gso_segs ?: 1) + (skb->len - sizeof(p.link)) / WEIGHT_BYTES,
 	};
 
 	if (!(s.daemon = bpf_map_lookup_elem(&daemon, &zero)) ||
@@ -335,17 +335,6 @@ static __always_inline int gate(struct __sk_buff *skb, __u32 frames)
 		return PASS;
 	read_decisions(&s);
 	return judge(skb, &s, flow, cookie);
-}
-
-SEC("classifier") int ibmcast_gate(struct __sk_buff *skb)
-{
-	return gate(skb, skb->gso_segs ?: 1);
-}
-
-/* Before Linux 5.1 the verifier does not know gso_segs. */
-SEC("classifier") int ibmcast_gate_4(struct __sk_buff *skb)
-{
-	return gate(skb, 1);
 }
 
 /* What is attached to the interface. It outlives a killed daemon, and then passes everything. */

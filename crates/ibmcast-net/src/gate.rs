@@ -17,6 +17,7 @@ static OBJECT: &[u8] = aya::include_bytes_aligned!(concat!(env!("OUT_DIR"), "/ga
 
 /// The name of the program on the interfaces, as `tc filter show` prints it.
 const FILTER_NAME: &str = "ibmcast";
+const GATE_NAME: &str = "ibmcast_gate";
 const LOAD: &str = "load the eBPF gate";
 
 /// A dying process's descriptors are released from the highest down, and some take long. Above
@@ -45,13 +46,7 @@ impl Gate {
     pub fn load(loader: &mut Loader, tap: IfIndex) -> Result<Self, Error> {
         let mut programs = loader.load(OBJECT, LOAD)?;
         classifier(&mut programs, FILTER_NAME)?.load().step(LOAD)?;
-        let gate_name = match classifier(&mut programs, "ibmcast_gate")?.load() {
-            Ok(()) => "ibmcast_gate",
-            Err(_) => classifier(&mut programs, "ibmcast_gate_4")?
-                .load()
-                .map(|()| "ibmcast_gate_4")
-                .step(LOAD)?,
-        };
+        classifier(&mut programs, GATE_NAME)?.load().step(LOAD)?;
 
         let Some(Map::ProgramArray(alive)) = programs.take_map("alive") else {
             return Err(Error::new(LOAD, "no map alive"));
@@ -61,7 +56,7 @@ impl Gate {
             Err(_) => alive,
         };
         let mut alive = ProgramArray::try_from(Map::ProgramArray(alive)).step(LOAD)?;
-        alive.set(0, classifier(&mut programs, gate_name)?.fd().step(LOAD)?, 0).step(LOAD)?;
+        alive.set(0, classifier(&mut programs, GATE_NAME)?.fd().step(LOAD)?, 0).step(LOAD)?;
 
         let maps = GateMaps::new(&mut programs, Clock::monotonic(), tap)?;
         Ok(Self { _alive: alive, programs, maps, test_socket: PacketSocket::open()? })

@@ -1,4 +1,5 @@
-//! The gate as compiled uses nothing that Linux 4.18 lacks. The lab's kernels would not notice.
+//! The gate as compiled keeps to the instructions and helpers of Linux 4.18, and to what the verifier of
+//! 5.4 can follow. The lab's usual kernels would not notice.
 
 use object::{Object, ObjectSection, ObjectSymbol, SectionKind};
 
@@ -9,6 +10,8 @@ const MOST_INSTRUCTIONS: usize = 4096;
 const LAST_HELPER: i32 = 80;
 const CALL: u8 = 0x85;
 const ATOMIC: [u8; 2] = [0xc3, 0xdb];
+/// With a constant, in 32 and 64 bits: clang negates a stored test with it.
+const XOR: [u8; 2] = [0xa4, 0xa7];
 const CLASS_JUMP_32: u8 = 6;
 
 fn instructions(file: &object::File<'static>, program: &str) -> &'static [[u8; 8]] {
@@ -20,7 +23,7 @@ fn instructions(file: &object::File<'static>, program: &str) -> &'static [[u8; 8
 #[test]
 fn its_instructions_and_helpers_are_old_ones() {
     let file = object::File::parse(OBJECT).unwrap();
-    for program in ["ibmcast", "ibmcast_gate_4"] {
+    for program in ["ibmcast", "ibmcast_gate"] {
         let instructions = instructions(&file, program);
         assert!((1..=MOST_INSTRUCTIONS).contains(&instructions.len()), "{program}");
         for (position, &[code, registers, _, _, a, b, c, d]) in instructions.iter().enumerate() {
@@ -29,7 +32,7 @@ fn its_instructions_and_helpers_are_old_ones() {
                 CALL => registers == 0 && immediate <= LAST_HELPER,
                 // Only an addition that returns nothing.
                 _ if ATOMIC.contains(&code) => immediate == 0,
-                _ => code & 7 != CLASS_JUMP_32,
+                _ => code & 7 != CLASS_JUMP_32 && !XOR.contains(&code),
             };
             assert!(is_old, "{program}, instruction {position}: {code:#x} with {immediate}");
         }

@@ -10,8 +10,8 @@ fn main() {
     let lab = Lab::start();
     old_kernels_flood(&lab);
     each_policy(&lab);
-    first_burst(&lab);
     drop(lab);
+    first_burst();
     println!(
         "\n4. One unprivileged process sends to 1500 groups; then two other hosts try a new one."
     );
@@ -73,18 +73,16 @@ fn each_policy(lab: &Lab) {
     }
 }
 
-fn first_burst(lab: &Lab) {
-    println!(
-        "\n3. Host 1 sends a first burst of 1000 datagrams, while the SA takes 50 ms to answer."
-    );
+fn first_burst() {
+    println!("\n3. On a fabric of 648 hosts, host 1 sends a first burst of 1000 datagrams.");
+    let lab = Lab::builder().tree(Tree::Hosts648).start();
     for (label, with_agent, group) in
         [("kernel alone", false, "239.3.0.1"), ("with ibmcast", true, "239.3.0.2")]
     {
-        lab.fabric.delay_sa(millis(0));
         let _agent = with_agent.then(|| lab.host(1).agent(""));
         let receiver = lab.host(2).listen(group);
-        lab.fabric.delay_sa(millis(50));
-        lab.host(1).send(group).burst(1000);
+        sleep(secs(1));
+        lab.host(1).send(group).on_own_processor().burst(1000);
         sleep(secs(1));
         let tally = receiver.tally();
         row(label, format!("{} arrive, {} out of order", tally.received, tally.reordered));

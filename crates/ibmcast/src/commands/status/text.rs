@@ -139,6 +139,9 @@ fn write_port(port: &PortStatus, out: &mut dyn Write) -> io::Result<()> {
     if let Some(capacity) = port.mlid_capacity {
         write!(out, ", the switch has {capacity} MLIDs")?;
     }
+    if let Some(time) = port.switch_microseconds {
+        write!(out, ", the switches learn of a join in {:.1} ms", time as f64 / 1000.0)?;
+    }
     writeln!(out)?;
     if !port.unaccounted.is_empty() {
         let some: Vec<_> =

@@ -4,14 +4,10 @@ use std::fmt::Write as _;
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::Path;
-use std::process::{Command, Stdio};
 
 use ibmcast_bench::*;
 
 use crate::{ibmcast, run};
-
-/// Counts by code, port and group, which is the heart of what `explain` prints.
-const PIPELINE: &str = "grep ERR \"$0\" | awk '{ print $9, $11, $21 }' | sort | uniq -c";
 
 fn write_log(path: &Path, megabytes: usize, error_percent: u8) {
     let (mut out, mut random) =
@@ -59,22 +55,14 @@ fn peak_mebibytes(log: &Path) -> f64 {
 }
 
 pub(crate) fn explain() {
-    heading("explain: milliseconds", "grep | awk | sort | uniq");
+    heading("explain: milliseconds", "");
     let directory = tempfile::tempdir().expect("a directory");
     let log = directory.path().join("opensm.log");
     for (megabytes, trials) in [(10, 9), (1000, 3)] {
         for (kind, error_percent) in [("mostly errors", 95), ("mostly other lines", 5)] {
             write_log(&log, megabytes, error_percent);
-            let (mut baseline, mut ours) = (Samples::default(), Samples::default());
-            for _ in 0..trials {
-                baseline.0.push(run(Command::new("sh")
-                    .args(["-c", PIPELINE])
-                    .arg(&log)
-                    .env("LC_ALL", "C")
-                    .stdout(Stdio::null())));
-                ours.0.push(run(ibmcast().arg("explain").arg(&log)));
-            }
-            compare(&format!("{megabytes} MB, {kind}"), &baseline, &ours);
+            let times = Samples::of(trials, |_| run(ibmcast().arg("explain").arg(&log)));
+            figure(&format!("{megabytes} MB, {kind}"), times);
             if megabytes == 1000 {
                 figure("  resident MiB, at most", Samples(vec![peak_mebibytes(&log)]));
             }
