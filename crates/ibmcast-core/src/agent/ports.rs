@@ -128,6 +128,7 @@ impl Agent {
         self.report_port(gid, Cause::SaBack);
         let port = self.ports.get_mut(&gid).expect("it has answered");
         port.subnet.handle_reset(true);
+        port.switches.handle_reset();
         port.subnet.handle_interest(port.state.lid);
         let spread = port.spread();
         self.interfaces_of(gid).into_iter().for_each(|index| self.wish_audit(index, spread));

@@ -217,8 +217,8 @@ impl Switches {
         worth_it.then(|| series.next.unwrap_or((start + first).max(series.last.at + FIRST_LOOK)))
     }
 
-    /// Another SM answers, and the joins that wait are void.
-    pub(super) fn handle_reset(&mut self) {
+    /// Another SM answers, or the old one again. What it ignored says nothing, and nothing waits.
+    pub(crate) fn handle_reset(&mut self) {
         *self = Self { usual: self.usual, ..Self::default() };
     }
 
