@@ -25,6 +25,7 @@ mod limits;
 mod model;
 mod no_harm;
 mod old_drivers;
+mod other_adapters;
 mod other_sms;
 mod parity;
 mod partitions;

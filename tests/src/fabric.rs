@@ -162,6 +162,17 @@ impl Fabric {
         set("sa_no_tables", u8::from(ignore));
     }
 
+    /// Loses every Get of a member record, as mlx4 does with SR-IOV.
+    pub fn drop_member_gets(&self, drop: bool) {
+        set("sa_no_member_gets", u8::from(drop));
+    }
+
+    /// Answers user space as opa-fm does: 0x0400 to a Get of a group with several members, no bit
+    /// for SendOnlyFullMember, no links, and MTU code 7 in place of 5.
+    pub fn answer_as_opa_fm(&self, answer: bool) {
+        set("sa_opa", u8::from(answer));
+    }
+
     /// Plays an SA that does not show how busy its SM is.
     pub fn show_sm_activity(&self, activity: Activity) {
         set("sa_activity", activity as u8);

@@ -21,9 +21,9 @@ pub use mgid::Mgid;
 pub use mtu::{IPOIB_HEADER, Mtu};
 pub use rate::Rate;
 pub use sa::{
-    GroupRecord, LinkRow, MAD_LEN, MalformedReply, MemberFilter, MemberRow, MftBlock, NodeRow,
-    PortMasks, Reply, Request, SaKey, SaStatus, SwitchAnswer, SwitchQuestion, Table,
-    transaction_of, with_transaction,
+    Dialect, GroupRecord, Heard, LinkRow, MAD_LEN, MalformedReply, MemberFilter, MemberRow,
+    MftBlock, NodeRow, Phrasing, PortMasks, Reply, Request, SaKey, SaStatus, SwitchAnswer,
+    SwitchQuestion, Table, transaction_of, with_transaction,
 };
 pub use text::{InvalidValue, parse_number};
 pub use well_known::well_known_name;

@@ -1,6 +1,6 @@
 //! A group's maximum transfer unit.
 
-use std::{fmt, str::FromStr};
+use std::{cmp::Ordering, fmt, str::FromStr};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 
@@ -11,8 +11,22 @@ pub const IPOIB_HEADER: u16 = 4;
 
 /// A group's MTU, kept as its wire code so that unknown codes survive. Its serde form is the
 /// number of bytes, or `"code N"`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Mtu(u8);
+
+/// By size, with unknown codes first, so that no port is too small for one. Omni-Path's groups have
+/// such codes, while its ports report 4096 at most.
+impl Ord for Mtu {
+    fn cmp(&self, other: &Self) -> Ordering {
+        (self.bytes(), self.0).cmp(&(other.bytes(), other.0))
+    }
+}
+
+impl PartialOrd for Mtu {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
 
 impl Mtu {
     /// The MTU with this wire code. The selector in the top two bits is dropped.

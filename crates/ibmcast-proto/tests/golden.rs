@@ -230,3 +230,45 @@ fn a_mad_that_answers_something_else_is_rejected() {
         assert_eq!(request.decode_reply(mad), Err(MalformedReply::Short));
     }
 }
+
+#[test]
+fn a_lost_get_is_tried_as_a_table_until_one_has_passed() {
+    let (mut dialect, request) = (Dialect::default(), Request::Group(broadcast()));
+    let method = |phrasing: Phrasing| phrasing.encode(1, Gid::from_octets([0; 16]))[3];
+    let get = dialect.phrase(request, [].into_iter());
+    let table = dialect.phrase(request, [get].into_iter());
+    let third = dialect.phrase(request, [get, table].into_iter());
+    assert_eq!([get, table, third].map(method), [0x01, 0x12, 0x01]);
+
+    let missing = Heard::Reply(Reply::Refused(SaStatus::NO_RECORDS));
+    assert_eq!(dialect.hear(table, &reply(request, 0x92, &[])), Ok(missing));
+    assert_eq!(dialect.phrase(request, [].into_iter()), get, "one loss proves nothing");
+    let row = &bytes(BROADCAST_REPLY)[56..];
+    let found = dialect.hear(table, &reply(request, 0x92, row));
+    assert_eq!(dialect.phrase(request, [].into_iter()), table);
+
+    assert_eq!(dialect.hear(get, &bytes(BROADCAST_REPLY)), found);
+    assert_eq!(dialect.phrase(request, [get].into_iter()), get);
+}
+
+#[test]
+fn a_switch_is_asked_for_its_top_and_for_blocks_of_its_table() {
+    let (mlid, port) = (Mlid::new(0xc041).unwrap(), 36);
+    let block = SwitchQuestion::Block(MftBlock::of(mlid, port));
+    assert_eq!(
+        block.encode()[..24],
+        bytes("01010101 00000000 00000000 00000000 001b0000 20000002")
+    );
+    let answer = |question: SwitchQuestion, data: &str| {
+        let (mut mad, data) = (question.encode(), bytes(data));
+        mad[3] = 0x81;
+        mad[64..][..data.len()].copy_from_slice(&data);
+        question.decode(&mad).unwrap()
+    };
+
+    let SwitchAnswer::Block(masks) = answer(block, "ffff0010") else { panic!("no block") };
+    assert_eq!((32..48).filter(|&port| masks.forwards(mlid, port)).collect::<Vec<_>>(), [port]);
+    let with_top = "c0000000 40000009 00000000 00000000 0000c03f";
+    assert_eq!(answer(SwitchQuestion::Top, with_top), SwitchAnswer::Top(0xc03f));
+    assert_eq!(answer(SwitchQuestion::Top, "c0000000 40000009"), SwitchAnswer::Top(0xffff));
+}

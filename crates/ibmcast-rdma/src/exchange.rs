@@ -28,7 +28,7 @@ pub struct Exchange {
 impl Exchange {
     /// Asks one question at a time, since OpenSM takes no join while it answers any.
     pub fn with_sa(name: &PortName, port: &PortAddress) -> Result<Self, Error> {
-        let route = Route::to_sa(port.sm_lid, port.sm_sl, &port.pkeys);
+        let route = Route::to_sa(port.gid, port.sm_lid, port.sm_sl, &port.pkeys);
         Ok(Self::new(Umad::open(name, Class::SA)?, route, FOR_THE_SA, 1))
     }
 
@@ -37,7 +37,7 @@ impl Exchange {
         let open = |name: &PortName| Umad::open(name, Class::SMP);
         let twin = || PortName::with_guid_of(port.gid).find_map(|twin| open(&twin).ok());
         let umad = open(name).or_else(|error| twin().ok_or(error))?;
-        let route = Route { lid: Lid(0), sl: 0, pkey_index: 0 };
+        let route = Route { lid: Lid(0), sl: 0, pkey_index: 0, gid: None };
         Ok(Self::new(umad, route, FOR_A_SWITCH, SMPS_AT_ONCE))
     }
 

@@ -26,7 +26,7 @@ impl PortName {
         let pkey = |index: usize| self.attribute(&format!("pkeys/{index}"))?.parse().ok();
         let read = || {
             Some(PortAddress {
-                gid: self.attribute("gids/0")?.parse().ok()?,
+                gid: self.gid()?,
                 pkeys: (0..).map_while(pkey).collect(),
                 sm_lid: self.attribute("sm_lid")?.parse().ok()?,
                 sm_sl: self.attribute("sm_sl")?.parse().ok(),
@@ -41,9 +41,13 @@ impl PortName {
         (&self.adapter, self.number)
     }
 
-    pub(crate) fn attribute(&self, name: &str) -> Option<String> {
+    fn attribute(&self, name: &str) -> Option<String> {
         let adapter = Path::new("/sys/class/infiniband").join(&self.adapter);
         attribute(&adapter.join(format!("ports/{}", self.number)), name)
+    }
+
+    pub(crate) fn gid(&self) -> Option<Gid> {
+        self.attribute("gids/0")?.parse().ok()
     }
 
     /// The port's state as the kernel words it, such as `4: ACTIVE`.
@@ -51,10 +55,13 @@ impl PortName {
         self.attribute("state").unwrap_or_default()
     }
 
-    /// Whether an SM has brought it up, which leaves out RoCE and iWARP.
-    pub fn is_on_a_subnet(&self) -> bool {
+    /// Whether it can ask an SA. That leaves out RoCE, iWARP, and a device that is only for SMPs,
+    /// whose twin has the verbs.
+    pub fn reaches_an_sa(&self) -> bool {
         self.state().ends_with(": ACTIVE")
             && self.attribute("link_layer").is_some_and(|layer| layer == "InfiniBand")
+            && (self.has_verbs()
+                || self.gid().is_some_and(|gid| Self::find(gid).is_ok_and(|it| !it.has_verbs())))
     }
 
     /// The link's rate, from text such as `40 Gb/sec (4X QDR)`.

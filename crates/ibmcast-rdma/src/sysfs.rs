@@ -45,14 +45,18 @@ impl PortName {
 
     /// Goes by the GUID alone, since the subnet prefix changes when an SM first sets it.
     pub fn find(gid: Gid) -> Result<Self, Error> {
-        Self::with_guid_of(gid).next().ok_or(Error::NoSuchPort(gid))
+        // A ConnectX-8 can have a second device with the same GUID, which only sends SMPs.
+        Self::with_guid_of(gid).min_by_key(|port| !port.has_verbs()).ok_or(Error::NoSuchPort(gid))
+    }
+
+    pub(crate) fn has_verbs(&self) -> bool {
+        self.device_name("infiniband_verbs", "uverbs").is_some()
     }
 
     pub(crate) fn with_guid_of(gid: Gid) -> impl Iterator<Item = Self> {
-        Self::all().into_iter().filter(move |port| {
-            let first = port.attribute("gids/0").and_then(|text| text.parse::<Gid>().ok());
-            first.is_some_and(|first| first.guid() == gid.guid())
-        })
+        Self::all()
+            .into_iter()
+            .filter(move |port| port.gid().is_some_and(|it| it.guid() == gid.guid()))
     }
 
     /// Checks that `module` offers this port a device file in its `class`, and that we can open it.

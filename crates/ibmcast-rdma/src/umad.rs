@@ -6,7 +6,7 @@ use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use ibmcast_proto::{Lid, PKey, Sl};
+use ibmcast_proto::{Gid, Guid, Lid, PKey, Sl};
 use libloading::Library;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
@@ -15,6 +15,11 @@ use crate::{Error, PortName};
 const LIBRARY: &str = "libibumad.so.3";
 /// Where the LID is in `ib_mad_addr_t`, in 16-bit words.
 const LID_WORD: usize = 4;
+/// Its size in 32-bit words, and where its GID is in bytes.
+const ADDRESS_WORDS: usize = 11;
+const GID_BYTE: usize = 16;
+/// The GUID that stands for the SA in every subnet.
+const SA_GUID: Guid = Guid(0x0200_0000_0000_0002);
 
 macro_rules! functions {
     ($(fn $name:ident($($argument:ty),*) -> $result:ty;)*) => {
@@ -44,6 +49,7 @@ functions! {
     fn umad_register(c_int, c_int, c_int, u8, *mut c_long) -> c_int;
     fn umad_size() -> usize;
     fn umad_set_addr(*mut c_void, c_int, c_int, c_int, c_int) -> c_int;
+    fn umad_set_grh(*mut c_void, *mut c_void) -> c_int;
     fn umad_set_pkey(*mut c_void, c_int) -> c_int;
     fn umad_get_mad_addr(*mut c_void) -> *const u16;
     fn umad_status(*mut c_void) -> c_int;
@@ -88,15 +94,22 @@ pub(crate) struct Route {
     pub(crate) lid: Lid,
     pub(crate) sl: u8,
     pub(crate) pkey_index: u16,
+    /// For a port that sends nothing without a global route header (GRH).
+    pub(crate) gid: Option<Gid>,
 }
 
 impl Route {
     /// `pkeys` is the port's whole table.
-    pub(crate) fn to_sa(lid: Lid, sl: Option<Sl>, pkeys: &[PKey]) -> Self {
+    pub(crate) fn to_sa(port: Gid, lid: Lid, sl: Option<Sl>, pkeys: &[PKey]) -> Self {
         const DEFAULT_PARTITION: [PKey; 2] = [PKey(0xffff), PKey(0x7fff)];
         let index_of = |wanted: &PKey| pkeys.iter().position(|pkey| pkey == wanted);
         let index = DEFAULT_PARTITION.iter().find_map(index_of).unwrap_or(0);
-        Self { lid, sl: sl.map_or(0, Sl::get), pkey_index: u16::try_from(index).unwrap_or(0) }
+        Self {
+            lid,
+            sl: sl.map_or(0, Sl::get),
+            pkey_index: u16::try_from(index).unwrap_or(0),
+            gid: Some(port.with_guid(SA_GUID)),
+        }
     }
 }
 
@@ -114,6 +127,7 @@ pub(crate) struct Umad {
     port: c_int,
     agent: c_int,
     class: Class,
+    needs_grh: bool,
     header_len: usize,
 }
 
@@ -150,7 +164,7 @@ impl Umad {
         let port = port.map_err(|error| Error::Call("umad_open_port", error))?;
         // SAFETY: it takes no argument. Its result is final only once a port has been opened.
         let header_len = unsafe { (call.umad_size)() };
-        let mut umad = Self { call, port, agent: 0, class, header_len };
+        let mut umad = Self { call, port, agent: 0, class, needs_grh: false, header_len };
         // SAFETY: the port is open, and a null mask asks for answers only.
         let agent = unsafe {
             (call.umad_register)(
@@ -165,13 +179,31 @@ impl Umad {
         Ok(umad)
     }
 
-    pub(crate) fn send(&self, route: Route, mad: &[u8], patience: Patience) -> io::Result<()> {
+    /// A port that requires a GRH, as some virtual functions do, finds any other address invalid.
+    pub(crate) fn send(&mut self, route: Route, mad: &[u8], patience: Patience) -> io::Result<()> {
+        let usual = Route { gid: route.gid.filter(|_| self.needs_grh), ..route };
+        match self.send_once(usual, mad, patience) {
+            Err(error) if error.kind() == io::ErrorKind::InvalidInput && usual.gid != route.gid => {
+                self.send_once(route, mad, patience).inspect(|()| self.needs_grh = true)
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn send_once(&self, route: Route, mad: &[u8], patience: Patience) -> io::Result<()> {
         let mut buffer = Buffer::new(self.header_len + mad.len());
         buffer.bytes()[self.header_len..][..mad.len()].copy_from_slice(mad);
         let (umad, length) =
             (buffer.pointer(), c_int::try_from(mad.len()).map_err(io::Error::other)?);
+        if let Some(gid) = route.gid {
+            let mut address = [0_u32; ADDRESS_WORDS];
+            zerocopy::IntoBytes::as_mut_bytes(&mut address)[GID_BYTE..][..size_of::<Gid>()]
+                .copy_from_slice(&gid.octets());
+            // SAFETY: the buffer starts with a header, and `address` is an `ib_mad_addr_t`.
+            unsafe { (self.call.umad_set_grh)(umad, address.as_mut_ptr().cast()) };
+        }
         // SAFETY: the buffer holds a header and `length` more bytes, and the port is open.
-        checked(unsafe {
+        let result = unsafe {
             (self.call.umad_set_addr)(
                 umad,
                 route.lid.0.into(),
@@ -188,8 +220,9 @@ impl Umad {
                 patience.each_try_ms,
                 patience.retries,
             )
-        })
-        .map(drop)
+        };
+        // It returns EIO for every failure, and leaves the reason in errno.
+        if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
     }
 
     /// Blocks until there is something to read, for `limit` at most. An error only ends it early.

@@ -39,7 +39,7 @@ pub struct PortDetails {
 
 impl PortDetails {
     pub(crate) fn route_to_sa(&self) -> Route {
-        Route::to_sa(self.state.sm_lid, self.sm_sl, &self.state.pkeys)
+        Route::to_sa(self.gid, self.state.sm_lid, self.sm_sl, &self.state.pkeys)
     }
 }
 

@@ -3,7 +3,10 @@
 use std::net::Ipv6Addr;
 
 use ibmcast_net::{Note, groups_left};
-use ibmcast_proto::{GroupAttributes, JoinState, Lid, Mgid, PKey, Reply, Request, transaction_of};
+use ibmcast_proto::{
+    GroupAttributes, JoinState, Lid, MemberFilter, Mgid, PKey, Reply, Request, SwitchQuestion,
+    Table, transaction_of,
+};
 
 fn requests() -> [Request; 10] {
     let (pkey, state) = (PKey(0xffff), JoinState::Full);
@@ -22,7 +25,21 @@ fn requests() -> [Request; 10] {
     ]
 }
 
+/// What `fabric` makes of it.
+fn is_table_or_smp(mad: &[u8]) -> bool {
+    [
+        Table::members(MemberFilter::default()).decode(mad).is_ok(),
+        Table::nodes().decode(mad).is_ok(),
+        Table::links().decode(mad).is_ok(),
+        Table::multicast_capacities().decode(mad).is_ok(),
+        Table::demands_m_key(Lid(1)).decode(mad).is_ok(),
+        SwitchQuestion::Top.decode(mad).is_ok(),
+    ]
+    .contains(&true)
+}
+
 pub(crate) fn sa_answer(mad: &[u8]) -> bool {
+    assert!(!is_table_or_smp(mad) || transaction_of(mad).is_some());
     let replies = requests().map(|request| request.decode_reply(mad));
     for reply in replies.iter().flatten() {
         assert!(transaction_of(mad).is_some());

@@ -72,6 +72,16 @@ bool members_admit(struct ib_sa_mad *request, uint cap)
 	return true;
 }
 
+uint members_count(const struct member_record *group)
+{
+	struct membership *m;
+	uint count = 0;
+
+	hash_for_each_possible(memberships, m, node, hash_of(group))
+		count += m->granted && !memcmp(&m->mgid, &group->mgid, sizeof(m->mgid));
+	return count;
+}
+
 /* Takes the answer to a join or a leave. */
 void members_note_answer(struct ib_sa_mad *answer)
 {

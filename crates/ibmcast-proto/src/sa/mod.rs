@@ -1,5 +1,6 @@
 //! Management datagrams (MADs) to and from the subnet administrator and the switches.
 
+mod dialect;
 mod reply;
 mod request;
 mod smp;
@@ -7,6 +8,7 @@ mod status;
 mod table;
 mod wire;
 
+pub use dialect::{Dialect, Heard, Phrasing};
 pub use reply::{GroupRecord, MalformedReply, Reply, transaction_of};
 pub use request::Request;
 pub use smp::{MftBlock, PortMasks, SwitchAnswer, SwitchQuestion};

@@ -50,9 +50,13 @@ pub enum Request {
 impl Request {
     /// The MAD that makes this request on behalf of `port`.
     pub fn encode(&self, transaction: u32, port: Gid) -> [u8; MAD_LEN] {
+        self.encode_with(self.method(), transaction, port)
+    }
+
+    pub(super) fn encode_with(&self, method: u8, transaction: u32, port: Gid) -> [u8; MAD_LEN] {
         let (component_mask, payload) = self.payload(port);
         let header = SaHeader { component_mask: component_mask.into(), ..SaHeader::default() };
-        let mad = wire::sa_request(self.method(), self.attribute(), &header, &payload);
+        let mad = wire::sa_request(method, self.attribute(), &header, &payload);
         wire::with_transaction(mad, transaction)
     }
 

@@ -176,7 +176,8 @@ impl MemberRecord {
 #[derive(FromBytes)]
 #[repr(C)]
 pub(super) struct ClassPortInfo {
-    versions: [u8; 2],
+    base_version: u8,
+    class_version: u8,
     capability_mask: U16,
     /// CapabilityMask2 in 27 bits, RespTimeValue in 5.
     capability_mask2_and_time: U32,
@@ -185,7 +186,10 @@ pub(super) struct ClassPortInfo {
 impl ClassPortInfo {
     pub(super) fn has_send_only_full_member(&self) -> bool {
         const SEND_ONLY_FULL_MEMBER: u32 = 1 << 12;
-        (self.capability_mask2_and_time.get() >> 5) & SEND_ONLY_FULL_MEMBER != 0
+        const OMNI_PATH: u8 = 0x80;
+        // opa-fm has had it since 10.11.1.3, and clears the bit in answers of this format.
+        self.base_version == OMNI_PATH
+            || (self.capability_mask2_and_time.get() >> 5) & SEND_ONLY_FULL_MEMBER != 0
     }
 }
 

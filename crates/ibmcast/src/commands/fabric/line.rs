@@ -29,7 +29,7 @@ fn choose(wanted: Option<&str>) -> anyhow::Result<PortName> {
     let all = PortName::all();
     let is_wanted =
         |port: &&PortName| wanted.is_none_or(|it| it == port.parts().0 || it == port.to_string());
-    if let Some(port) = all.iter().filter(is_wanted).find(|port| port.is_on_a_subnet()) {
+    if let Some(port) = all.iter().filter(is_wanted).find(|port| port.reaches_an_sa()) {
         return Ok(port.clone());
     }
     match wanted.map(printable) {

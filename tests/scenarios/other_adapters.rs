@@ -1,0 +1,92 @@
+//! Adapters that reach the SA in ways of their own, and Omni-Path's SA.
+
+use ibmcast_lab::join_state::SENDONLY_FULL;
+use ibmcast_lab::*;
+
+use crate::doctor_support::{ibmcast, json};
+use crate::support::*;
+
+/// What only a daemon that gets the SA's answers brings about on host 1: a pin, a whole first burst
+/// to a group that exists, and no group where nobody listens. `doctor` must find no fault either.
+#[track_caller]
+fn the_daemon_works(lab: &Lab) -> Agent {
+    let agent = lab.host(1).agent(&format!("{JOIN_EXISTING}{}", pin("ib1", NTP, "sendonly")));
+    assert_eq!(lab.sa.members(mgid(NTP)), [(1, SENDONLY_FULL)]);
+    let receivers = [2, 3].map(|host| lab.host(host).listen(GROUP));
+    lab.fabric.delay_sa(millis(20));
+
+    lab.host(1).send(GROUP).burst(1000);
+    receivers.iter().for_each(|receiver| _ = assert_whole(receiver, 1000));
+    lab.host(1).send("239.9.9.9").burst(1);
+    sleep(secs(1));
+
+    assert_eq!(lab.sa.join_state(1, mgid(GROUP)), SENDONLY_FULL);
+    assert_eq!(lab.sa.group(mgid("239.9.9.9")), None);
+    assert_eq!(entry(&agent, "239.9.9.9")["state"], "closed");
+    let report = json(&ibmcast(lab.host(1), "doctor --json"));
+    assert!(items(&report["findings"]).iter().all(|it| it["severity"] == "advice"), "{report:#}");
+    let passed: Vec<_> = items(&report["passed"]).iter().map(|it| &it["check"]).collect();
+    assert!(
+        ["partition", "members"].iter().all(|check| passed.iter().any(|it| it == check)),
+        "{report:#}"
+    );
+    agent
+}
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn a_virtual_function_sends_a_grh_and_no_smp() {
+    let lab = Lab::builder().odd_adapter(1, Oddity::VirtualFunction).start();
+
+    let _agent = the_daemon_works(&lab);
+
+    assert!(ibmcast(lab.host(1), "fabric groups --port simib1").success());
+    let check = ibmcast(lab.host(1), "fabric check --port simib1");
+    assert!(
+        check.code == Some(1) && check.stdout.contains("this port cannot send any"),
+        "{check:?}"
+    );
+}
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn a_second_device_with_the_ports_guid_is_only_for_smps() {
+    let lab = Lab::builder().odd_adapter(1, Oddity::SecondDevice).start();
+
+    let agent = the_daemon_works(&lab);
+
+    assert_eq!(agent.status()["ports"][0]["name"], "simib1/1");
+    for (option, port) in [("", "simib0/1"), ("--port simib1", "simib1/1")] {
+        let check = json(&ibmcast(lab.host(1), &format!("fabric check --json {option}")));
+        assert!(check["view"]["port"] == port && check["switches"] == 1, "{check:#}");
+    }
+}
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn an_adapter_that_drops_gets_is_soon_asked_only_for_tables() {
+    let lab = Lab::start();
+    lab.fabric.drop_member_gets(true);
+
+    let _agent = the_daemon_works(&lab);
+
+    let start = now();
+    let receiver = lab.host(2).listen(GROUP_V6);
+    lab.host(1).send(GROUP_V6).burst(1000);
+    assert_whole(&receiver, 1000);
+    assert!(lab.wire().since(start).requests().iter().all(|request| !request.lost));
+}
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn opa_fm_finds_too_many_records_only_once() {
+    let lab = Lab::builder().partitions("Default=0x7fff, ipoib, mtu=5 : ALL=full ;").start();
+    lab.fabric.answer_as_opa_fm(true);
+
+    let agent = the_daemon_works(&lab);
+
+    assert_eq!(agent.status()["ports"][0]["sendonly_supported"], true);
+    // Each is a warning in its log. One is the daemon's, and one that of `doctor`.
+    let answers = lab.wire().of(1).answers();
+    assert_eq!(answers.iter().filter(|answer| answer.status == 0x0400).count(), 2);
+}
