@@ -37,6 +37,7 @@ pub struct LabBuilder {
     dual_port: bool,
     mlids: usize,
     tree: Option<Tree>,
+    busy_sm: bool,
     odd_adapters: Vec<(usize, Oddity)>,
     partitions: String,
     sm_options: String,
@@ -70,9 +71,17 @@ impl LabBuilder {
         self
     }
 
+    /// Has OpenSM share the processor. At real-time priority it would rewrite a large table for each
+    /// join before the next could come, and stall the senders meanwhile.
+    pub fn busy_sm(mut self) -> Self {
+        self.busy_sm = true;
+        self
+    }
+
     /// Puts a tree of switches in place of the one, and gives them tables of [`Tree::MLIDS`].
     pub fn tree(mut self, tree: Tree) -> Self {
         self.tree = Some(tree);
+        self.busy_sm |= tree != Tree::Bare;
         self.mlids(Tree::MLIDS)
     }
 
@@ -134,7 +143,7 @@ impl LabBuilder {
         let mut lab = Lab {
             _alone: IN_USE.lock().unwrap_or_else(PoisonError::into_inner),
             kernel_log: KernelLog::from_now_on(),
-            sm: Sm::new(self.tree.is_some_and(|tree| tree != Tree::Bare)),
+            sm: Sm::new(self.busy_sm),
             sa: Sa::new(fabric.ports()),
             fabric,
             hosts: Vec::new(),
@@ -201,6 +210,7 @@ impl Lab {
             dual_port: false,
             mlids: Fabric::MLIDS,
             tree: None,
+            busy_sm: false,
             odd_adapters: Vec::new(),
             partitions: "Default=0x7fff, ipoib : ALL=full ;".to_owned(),
             sm_options: String::new(),

@@ -35,7 +35,8 @@ impl Side {
 }
 
 fn fabric(mlids: usize) -> Lab {
-    Lab::builder().hosts(3).mlids(mlids).start()
+    let builder = Lab::builder().hosts(3).mlids(mlids);
+    if mlids == 16_384 { builder.busy_sm() } else { builder }.start()
 }
 
 /// What has arrived, once nothing has for longer than any retry takes.

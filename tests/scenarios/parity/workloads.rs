@@ -260,7 +260,7 @@ mod soak {
     #[test]
     #[ignore = "needs the lab: make soak"]
     fn a_cold_publisher_of_3000_groups() {
-        assert_parity(8192, |lab, side| cold_publisher(lab, side, 3000, 5));
+        assert_parity(16_384, |lab, side| cold_publisher(lab, side, 3000, 5));
     }
 
     #[test]
