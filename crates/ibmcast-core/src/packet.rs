@@ -60,6 +60,11 @@ impl Packet {
     pub(crate) fn weight(&self) -> usize {
         1 + self.bytes.len() / WEIGHT_BYTES
     }
+
+    /// Whether it is an IPv4 fragment other than the first.
+    pub(crate) fn continues_a_datagram(&self) -> bool {
+        matches!(*self.bytes, [0x40..=0x4f, _, _, _, _, _, high, low, ..] if (high & 0x1f, low) != (0, 0))
+    }
 }
 
 /// What the gate does with one destination's packets. With no rule it diverts them.

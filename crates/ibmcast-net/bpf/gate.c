@@ -27,6 +27,8 @@
 #define AHEAD		48
 /* In tc_index, whose low bits gred reads: tells a packet that comes back from the driver's queue. */
 #define WENT_AHEAD	0x8000
+/* With the 33 fragments of the largest datagram, that stays under 64. */
+#define INTERRUPTION	16
 #define NO_MEMBER	-1
 
 #define PASS		TC_ACT_UNSPEC	/* on to the next filter */
@@ -162,6 +164,17 @@ static __always_inline bool overflows(struct situation *s, struct flow *flow)
 	       s->now - (__s64)flow->since >= delay || stalled_for(s) >= delay;
 }
 
+/*
+ * A receiver gives up on an IPv4 datagram when 64 other fragments come between two of its own. So a
+ * datagram is diverted whole or not at all, and none passes a replayed one that has been interrupted.
+ */
+static __always_inline bool would_break_a_datagram(struct situation *s, struct flow *flow)
+{
+	if (!s->p.fragment || !has_room(s))
+		return false;
+	return s->p.fragment & FRAGMENT_OFFSET ? flow->state == DIVERTING : flow->interruption > INTERRUPTION;
+}
+
 /* The daemon hears of a flow that passes until it has decided about it. */
 static __always_inline int pass(struct __sk_buff *skb, struct situation *s)
 {
@@ -222,8 +235,14 @@ static __always_inline int enforce(struct __sk_buff *skb, struct situation *s, s
 		if (needs_credit(s))
 			__sync_fetch_and_add(&s->totals->unread.new_flows, 1);
 	}
-	if (is_clear(s, flow) || (overflows(s, flow) && is_allowed(s))) {
+	flow->overtaking = flow->diverted != s->rule.replayed;
+	if (!flow->overtaking)
+		flow->interruption = 0;
+	if (!(flow->overtaking && would_break_a_datagram(s, flow)) &&
+	    (is_clear(s, flow) || (overflows(s, flow) && is_allowed(s)))) {
 		flow->state = PASSING;
+		if (flow->interruption)
+			flow->interruption++;
 		return pass(skb, s);
 	}
 	if (flow->state == JOINING && !flow->returned && flow->queued < AHEAD) {
@@ -307,15 +326,19 @@ SEC("classifier") int ibmcast_gate(struct __sk_buff *skb)
 		return PASS;
 	now = bpf_ktime_get_ns();
 	flow = bpf_map_lookup_elem(&flows, &p.key);
-	if (flow && flow->state == PASSING && now - (__s64)flow->last_packet < LEASE && !p.is_report)
+	if (flow && flow->state == PASSING && now - (__s64)flow->last_packet < LEASE && !p.is_report &&
+	    !(p.fragment && flow->overtaking))
 		return PASS;
 
 	/* A replay is known by its socket, since CAP_NET_RAW can forge a mark. */
 	cookie = bpf_get_socket_cookie(skb);
 	own = bpf_map_lookup_elem(&own_sockets, &cookie);
 	if (own) {
-		if (*own == SOCKET_REPLAY)
+		if (*own == SOCKET_REPLAY) {
+			if (flow)
+				flow->interruption = (p.fragment & MORE_FRAGMENTS) / MORE_FRAGMENTS;
 			return PASS;
+		}
 		*own = SOCKET_TEST_SEEN;
 		return DROP;
 	}

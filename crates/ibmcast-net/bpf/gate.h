@@ -27,6 +27,8 @@ struct flow {
 	__u64 since;		/* the first packet after a quiet or closed time */
 	__u32 queued;		/* packets that went ahead to a driver that may still be joining */
 	__u32 returned;		/* those of them that it has taken out of its queue again */
+	__u32 overtaking;	/* it passes while the daemon still keeps some */
+	__u32 interruption;	/* 1 + its fragments that have passed in the middle of a replayed datagram */
 	__u64 dropped;
 	/* The socket that sends, and when it was last seen to. */
 	__u64 cookie;

@@ -2,6 +2,9 @@
 /* Reading a packet at an IPoIB interface's egress hook, and writing a note over its link header. */
 #pragma once
 
+#define MORE_FRAGMENTS	0x2000
+#define FRAGMENT_OFFSET	0x1fff
+
 struct link_header {
 	__be32 qpn;
 	__u8 mgid[12];
@@ -16,6 +19,7 @@ struct packet {
 	__u32 ip[5];		/* an IPv4 header, or the first half of an IPv6 one */
 	struct flow_key key;
 	bool is_report;		/* IGMP or MLD: the receivers may have changed */
+	__u16 fragment;		/* IPv4's field, with MORE_FRAGMENTS and FRAGMENT_OFFSET */
 	__u32 uid;
 };
 
@@ -27,6 +31,7 @@ static __always_inline bool read_ipv4(struct packet *p)
 	    p->link.group_bits != (address & bpf_htonl(0x0fffffff)))
 		return false;
 	p->key.address[3] = address;
+	p->fragment = bpf_ntohl(p->ip[1]) & (MORE_FRAGMENTS | FRAGMENT_OFFSET);
 	p->key.control = p->is_report = ((__u8 *)p->ip)[9] == IPPROTO_IGMP;
 	return true;
 }

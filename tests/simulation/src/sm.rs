@@ -154,7 +154,9 @@ impl Sm {
             }
             Request::Leave { mgid, state } if self.delete(port, mgid, state.bits()) => Reply::Left,
             Request::Leave { .. } => Reply::Refused(SaStatus::INVALID),
-            Request::Groups => unreachable!("only `doctor` asks this"),
+            Request::Groups => {
+                Reply::Groups(self.groups.iter().map(|(mgid, it)| record(*mgid, it.mlid)).collect())
+            }
             Request::Capabilities => {
                 Reply::Capabilities { send_only_full_member: self.has_sendonly }
             }

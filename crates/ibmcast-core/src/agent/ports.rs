@@ -73,6 +73,14 @@ impl Agent {
     pub(super) fn conclude(&mut self, gid: Gid, request: Request, reply: Option<&Reply>) {
         match (request, request.group(), reply) {
             (Request::Memberships, ..) => self.on_table(gid, reply),
+            (Request::Groups, ..) => {
+                let records =
+                    if let Some(Reply::Groups(records)) = reply { &records[..] } else { &[] };
+                let port = self.ports.get_mut(&gid).expect("it asked");
+                if port.directory.handle_list(records, self.shared.clock.now()) {
+                    self.wake_groups(gid, Group::is_asking);
+                }
+            }
             (Request::SmActivity(_), ..) => {
                 let count =
                     if let Some(&Reply::SmActivity { count }) = reply { Some(count) } else { None };
@@ -141,6 +149,7 @@ impl Agent {
         let mut next = self.ports.keys().next().copied();
         while let Some(gid) = next {
             let port = self.ports.get_mut(&gid).expect("one of the keys");
+            port.directory.handle_timeout(now);
             if let Some(output) = port.subnet.poll_output() {
                 match output {
                     subnet::Output::Ask(request) => port.scheduler.ask(Lane::Agent, request),

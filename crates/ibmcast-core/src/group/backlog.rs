@@ -176,7 +176,8 @@ impl Backlog {
             self.open();
             return false;
         }
-        let goes = arrivals > 0 || batch_has_room;
+        // Receivers give up on a datagram when 64 other fragments come between two of its own.
+        let goes = arrivals > 0 || batch_has_room || self.kept[0].continues_a_datagram();
         if goes {
             self.send(false, books);
         }

@@ -19,6 +19,7 @@ use ibmcast_proto::{Mlid, Reply, Request};
 pub(crate) use parts::{Context, Group};
 
 use crate::clock::earliest;
+use crate::port::Lane;
 use crate::terms::{Job, Outcome};
 use crate::{
     Cause, Destination, GateMode, HoldError, IfIndex, InterfaceAction, InterfaceEvent, Subject,
@@ -105,6 +106,10 @@ impl Group {
     }
 
     pub(crate) fn handle_reply(&mut self, request: Request, reply: &Reply, cx: &mut Context<'_>) {
+        let found = self.is_asking() && matches!(reply, Reply::Group(_));
+        if found && cx.port.directory.handle_found(cx.shared.clock.now()) {
+            cx.port.scheduler.ask(Lane::Link, Request::Groups);
+        }
         let needs = self.needs(cx);
         let situation = self.check_situation(&needs, cx);
         self.check.handle_reply(request, reply, situation, &mut cx.shared.clock);
@@ -114,6 +119,15 @@ impl Group {
     /// Lets each part take its steps and passes on what it says, until none has any left.
     pub(crate) fn settle(&mut self, cx: &mut Context<'_>) {
         for _ in 0..MOST_ROUNDS {
+            if let Some(record) = cx.port.directory.get(self.mgid).filter(|_| self.is_asking()) {
+                let (question, needs) = (Request::Group(self.mgid), self.needs(cx));
+                self.membership.handle_reply(
+                    question,
+                    &Reply::Group(record),
+                    &needs,
+                    &mut cx.shared.clock,
+                );
+            }
             self.follow_membership(cx);
             self.follow_check(cx);
             (0..self.senders.len()).rev().for_each(|nth| self.follow_flow(nth, cx));

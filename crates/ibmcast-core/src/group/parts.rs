@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use ibmcast_proto::Mgid;
+use ibmcast_proto::{Mgid, Request};
 
 use super::backlog::{Backlog, Books};
 use super::check::{self, Check, Grip};
@@ -122,6 +122,11 @@ impl Group {
 
     pub(crate) fn is_queued(&self) -> bool {
         self.membership.is_queued()
+    }
+
+    pub(crate) fn is_asking(&self) -> bool {
+        self.membership.job() == Some(Job::Ask(Request::Group(self.mgid)))
+            && self.membership.is_asking()
     }
 
     pub(crate) fn holds_anything(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::limits::{REQUEST_BURST, REQUEST_INTERVAL};
+use crate::limits::{REQUEST_BURST, REQUEST_INTERVAL, REQUESTS_IN_FLIGHT};
 use crate::terms::Job;
 
 /// There is no burst at shutdown, since whole clusters stop at once.
@@ -30,6 +30,11 @@ impl Allowance {
         let debt = self.full_at.saturating_duration_since(self.last_spent);
         let wait = debt.saturating_sub(REQUEST_INTERVAL * (REQUEST_BURST - 1));
         self.last_spent + if self.stopping { wait.max(STOPPING_INTERVAL) } else { wait }
+    }
+
+    /// Whether no more is left of the burst than a window's questions would take.
+    pub(super) fn is_spent(&self, now: Instant) -> bool {
+        now + REQUEST_INTERVAL * (REQUEST_BURST - REQUESTS_IN_FLIGHT as u32) < self.full_at
     }
 
     pub(super) fn is_half_full(&self, now: Instant) -> bool {

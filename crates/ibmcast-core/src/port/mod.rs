@@ -5,6 +5,7 @@ mod allowance;
 pub(crate) mod audit;
 mod crowding;
 pub(crate) mod direct;
+mod directory;
 mod queue;
 pub(crate) mod scheduler;
 pub(crate) mod subnet;
@@ -18,6 +19,7 @@ use ibmcast_proto::{Gid, Request};
 use admission::{Admission, Limits};
 use audit::Audit;
 use crowding::Crowding;
+use directory::Directory;
 pub(crate) use queue::Lane;
 use scheduler::Scheduler;
 use subnet::Subnet;
@@ -43,6 +45,7 @@ pub(crate) struct Port {
     pub(crate) crowding: Crowding,
     pub(crate) audit: Audit,
     pub(crate) switches: Switches,
+    pub(crate) directory: Directory,
     pub(crate) unaccounted: Unaccounted,
 }
 
@@ -59,6 +62,7 @@ impl Port {
             crowding,
             audit,
             switches,
+            directory: Directory::default(),
             unaccounted: Unaccounted::default(),
         }
     }
@@ -95,12 +99,18 @@ impl Port {
         self.admission.handle_reset();
         self.crowding.handle_reset();
         self.switches.handle_reset();
-        self.audit = Audit::default();
+        (self.audit, self.directory) = Default::default();
         self.unaccounted.handle_reset();
     }
 
     pub(crate) fn poll_timeout(&self) -> Option<Instant> {
         let (admission, audit) = (self.admission.poll_timeout(), self.audit.poll_timeout());
-        earliest([self.scheduler.poll_timeout(), admission, audit, self.switches.poll_timeout()])
+        earliest([
+            self.scheduler.poll_timeout(),
+            admission,
+            audit,
+            self.switches.poll_timeout(),
+            self.directory.poll_timeout(),
+        ])
     }
 }

@@ -54,15 +54,15 @@ impl FairQueue {
         jobs.push_back(job);
     }
 
-    /// The next job of the first lane in turn that `may_go`.
-    pub(super) fn pop(&mut self, may_go: impl Fn(Turn) -> bool) -> Option<Job> {
+    /// The next job of the first lane in turn that `may_go`. While the rate limit is `tight`, every
+    /// other question of a user's is the newest, so that a spray does not hold up what follows it.
+    pub(super) fn pop(&mut self, tight: bool, may_go: impl Fn(Turn) -> bool) -> Option<Job> {
         let turn = self.turns.iter().position(|lane| may_go(*lane))?;
         let lane = self.turns.remove(turn)?;
         let jobs = self.lanes.get_mut(&lane)?;
-        // Every other turn goes to a user's newest job, so that a spray does not hold up what follows it.
         let job =
             if jobs.newest_next { jobs.waiting.pop_back() } else { jobs.waiting.pop_front() }?;
-        jobs.newest_next = matches!(lane, (Lane::User(_), _)) && !jobs.newest_next;
+        jobs.newest_next = tight && matches!(lane, (Lane::User(_), true)) && !jobs.newest_next;
         if jobs.waiting.is_empty() {
             self.lanes.remove(&lane);
         } else {

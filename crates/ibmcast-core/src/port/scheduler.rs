@@ -123,7 +123,7 @@ impl Scheduler {
 
     /// Whether the rate limit holds questions back.
     pub(crate) fn is_rationing(&self, now: Instant) -> bool {
-        now < self.allowance.next()
+        self.allowance.is_spent(now)
     }
 
     /// Whether there is room for questions that can be done without.
@@ -291,13 +291,15 @@ impl Scheduler {
             self.queue.push(lane, job);
         }
         loop {
-            let extra = !self.has_window();
+            let (extra, tight) = (!self.has_window(), self.allowance.is_spent(clock.now()));
             let job = match extra {
                 true if self.extra_join_at().is_some_and(|at| clock.is_past(at)) => {
-                    self.queue.pop(is_senders)
+                    self.queue.pop(tight, is_senders)
                 }
                 true => None,
-                false => self.queue.pop(self.open_lanes(clock.is_past(self.allowance.next()))),
+                false => {
+                    self.queue.pop(tight, self.open_lanes(clock.is_past(self.allowance.next())))
+                }
             }?;
             // Jobs that were finished or started from another lane are still in the queue.
             if self.has(job) && !self.flights.iter().any(|flight| flight.job == job) {

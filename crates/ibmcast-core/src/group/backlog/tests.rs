@@ -133,3 +133,12 @@ fn a_slow_device_is_waited_for_and_one_that_takes_nothing_is_given_up() {
     (0..CONGESTIONS + 2).for_each(|_| refuse(&mut bench, CONGESTIONS + 10));
     assert_eq!(bench.totals.failed, 2);
 }
+
+#[test]
+fn a_batch_does_not_end_in_the_middle_of_a_datagram() {
+    let mut bench = Bench::leading(1);
+    let fragment = Packet { bytes: [0x45, 0, 0, 0, 0, 0, 0x20, 1].into(), ..packet(2) };
+    bench.with(|it, books| it.handle_packet(fragment.clone(), books));
+    bench.with(|it, _| it.handle_lead_taken(None));
+    assert_eq!(bench.turn(false), [Output::Send { packet: fragment, lead: false }, TURN]);
+}

@@ -1,0 +1,77 @@
+//! The groups that exist, for a sender of thousands. OpenSM searches all its groups for each question,
+//! so after so many it is cheaper to list them once.
+
+use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
+use ibmcast_proto::{GroupRecord, Mgid};
+
+/// So many questions cost the SA about as much as the longest list.
+const WORTH_A_LIST: u32 = 256;
+/// A group that has ended since would be created anew, so a list is soon too old.
+const FRESH: Duration = Duration::from_secs(2);
+
+#[derive(Debug, Default)]
+pub(crate) struct Directory {
+    /// Questions that have found their group, and when they stop counting.
+    found: Option<(u32, Instant)>,
+    asking: bool,
+    list: Option<(HashMap<Mgid, GroupRecord>, Instant)>,
+}
+
+impl Directory {
+    pub(crate) fn get(&self, mgid: Mgid) -> Option<GroupRecord> {
+        self.list.as_ref()?.0.get(&mgid).copied()
+    }
+
+    /// A question has found its group. True if the list is to be asked for.
+    pub(crate) fn handle_found(&mut self, now: Instant) -> bool {
+        self.found.take_if(|(_, until)| *until <= now);
+        let (found, _) = self.found.get_or_insert((0, now + FRESH));
+        *found += 1;
+        let asks = *found == WORTH_A_LIST && !self.asking;
+        self.asking |= asks;
+        asks
+    }
+
+    /// The SA has listed its groups, for this or for `doctor`, or will not. True if that is of use.
+    pub(crate) fn handle_list(&mut self, records: &[GroupRecord], now: Instant) -> bool {
+        let wanted = std::mem::take(&mut self.asking);
+        if wanted {
+            self.list = Some((records.iter().map(|it| (it.mgid, *it)).collect(), now + FRESH));
+        }
+        wanted
+    }
+
+    pub(crate) fn handle_timeout(&mut self, now: Instant) {
+        self.list.take_if(|(_, until)| *until <= now);
+    }
+
+    pub(super) fn poll_timeout(&self) -> Option<Instant> {
+        self.list.as_ref().map(|(_, until)| *until)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ibmcast_proto::Reply;
+
+    use super::*;
+    use crate::fixtures::*;
+
+    #[test]
+    fn only_many_finds_in_a_short_time_bring_a_list_and_it_is_soon_forgotten() {
+        let (mut directory, start) = (Directory::default(), Instant::now());
+        let Reply::Group(record) = found(group(1), 7) else { unreachable!() };
+        assert!(!(0..1000).any(|number| directory.handle_found(start + millis(10 * number))));
+        assert!(!directory.handle_list(&[record], start), "that one is `doctor`'s");
+
+        let now = start + millis(20_000);
+        assert_eq!((0..1000).filter(|_| directory.handle_found(now)).count(), 1);
+        assert!(directory.handle_list(&[record], now));
+        assert_eq!([1, 2].map(|number| directory.get(group(number))), [Some(record), None]);
+
+        directory.handle_timeout(directory.poll_timeout().unwrap());
+        assert_eq!(directory.get(group(1)), None);
+    }
+}
