@@ -60,7 +60,9 @@ fn new_ipv6_neighbours(lab: &Lab, side: Side, count: u32) -> Vec<Arrival> {
 
 fn cold_publisher(lab: &Lab, side: Side, groups: u32, rounds: u32) -> Vec<Arrival> {
     let receiver = listen(lab, 2, FIRST, groups);
-    let _daemon = side.daemon(lab);
+    let daemon = side.daemon(lab);
+    // As its unit does.
+    daemon.iter().for_each(|daemon| daemon.renice(-10));
 
     publisher(lab, groups, secs(1)).burst((groups * rounds).into());
 
