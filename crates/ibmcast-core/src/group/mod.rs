@@ -107,7 +107,8 @@ impl Group {
 
     pub(crate) fn handle_reply(&mut self, request: Request, reply: &Reply, cx: &mut Context<'_>) {
         let found = self.is_asking() && matches!(reply, Reply::Group(_));
-        if found && cx.port.directory.handle_found(cx.shared.clock.now()) {
+        let (undecided, now) = (cx.shared.undecided_flows.total(), cx.now());
+        if found && cx.port.directory.handle_found(undecided, now) {
             cx.port.scheduler.ask(Lane::Link, Request::Groups);
         }
         let needs = self.needs(cx);

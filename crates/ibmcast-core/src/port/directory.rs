@@ -7,14 +7,16 @@ use foldhash::HashMap;
 use ibmcast_proto::{GroupRecord, Mgid};
 
 /// So many questions cost the SA about as much as the longest list.
-const WORTH_A_LIST: u32 = 256;
+const WORTH_A_LIST: usize = 256;
+/// Once so many have found their group, those that still wait will mostly find theirs too.
+const SAMPLE: usize = 16;
 /// A group that has ended since would be created anew, so a list is soon too old.
 const FRESH: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Default)]
 pub(crate) struct Directory {
     /// Questions that have found their group, and when they stop counting.
-    found: Option<(u32, Instant)>,
+    found: Option<(usize, Instant)>,
     asking: bool,
     list: Option<(HashMap<Mgid, GroupRecord>, Instant)>,
 }
@@ -24,12 +26,13 @@ impl Directory {
         self.list.as_ref()?.0.get(&mgid).copied()
     }
 
-    /// A question has found its group. True if the list is to be asked for.
-    pub(crate) fn handle_found(&mut self, now: Instant) -> bool {
+    /// A question has found its group, and so many flows are `undecided`. True if the list is to be asked for.
+    pub(crate) fn handle_found(&mut self, undecided: usize, now: Instant) -> bool {
         self.found.take_if(|(_, until)| *until <= now);
         let (found, _) = self.found.get_or_insert((0, now + FRESH));
         *found += 1;
-        let asks = *found == WORTH_A_LIST && !self.asking;
+        let worth_it = *found >= SAMPLE && *found + undecided >= WORTH_A_LIST;
+        let asks = worth_it && !self.asking && self.list.is_none();
         self.asking |= asks;
         asks
     }
@@ -63,11 +66,11 @@ mod tests {
     fn only_many_finds_in_a_short_time_bring_a_list_and_it_is_soon_forgotten() {
         let (mut directory, start) = (Directory::default(), Instant::now());
         let Reply::Group(record) = found(group(1), 7) else { unreachable!() };
-        assert!(!(0..1000).any(|number| directory.handle_found(start + millis(10 * number))));
+        assert!(!(0..1000).any(|number| directory.handle_found(0, start + millis(10 * number))));
         assert!(!directory.handle_list(&[record], start), "that one is `doctor`'s");
 
         let now = start + millis(20_000);
-        assert_eq!((0..1000).filter(|_| directory.handle_found(now)).count(), 1);
+        assert!((1..=1000).filter(|_| directory.handle_found(500, now)).eq([SAMPLE]));
         assert!(directory.handle_list(&[record], now));
         assert_eq!([1, 2].map(|number| directory.get(group(number))), [Some(record), None]);
 
