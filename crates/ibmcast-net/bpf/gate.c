@@ -158,10 +158,13 @@ static __always_inline __s64 stalled_for(struct situation *s)
 /* The one rule by which order gives way: then the sender has the kernel's back-pressure again. */
 static __always_inline bool overflows(struct situation *s, struct flow *flow)
 {
-	__s64 delay = s->interface.delay;
+	__s64 delay = s->interface.delay, age = s->now - (__s64)flow->since;
 
+	/* A backlog that is still large after a while will be slow to replay too. */
+	if (s->own >= s->interface.keep / 4 && age >= (__s64)(s->interface.delay / 4))
+		return true;
 	return s->own >= s->interface.keep || s->contested >= ROOM / 4 * 3 ||
-	       s->now - (__s64)flow->since >= delay || stalled_for(s) >= delay;
+	       age >= delay || stalled_for(s) >= delay;
 }
 
 /*

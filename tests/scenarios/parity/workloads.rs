@@ -180,6 +180,8 @@ fn an_nftables_egress_rule_that_allows_one_user() {
             uid::ALICE
         ));
         let receiver = lab.host(2).listen(GROUP);
+        // Otherwise it is chance, on either side, whether the switch is written in time.
+        lab.fabric.delay_sa(millis(50));
 
         lab.host(1).send(GROUP).uid(uid::BOB).burst(5);
         let allowed = lab.host(1).send(GROUP).uid(uid::ALICE).burst(20);

@@ -96,6 +96,7 @@ const CASES: &[(&str, &[Line])] = &[
     ("what the daemon keeps takes room too", &[OthersKeep(31_936), Drain, Send(1, First), Send(31, Diverted), Send(1, Dropped)]),
     ("an open flow passes at its user's weight", &[Terms(1000, 100, None), Send(1, First), Open(0), Send(99, Diverted), Send(2, Passed)]),
     ("an open flow passes when it has waited", &[Terms(100, 100, None), Send(1, First), Open(0), Drain, Milliseconds(80), Send(1, Diverted), Drain, Milliseconds(30), Send(2, Passed)]),
+    ("and sooner with a large backlog", &[Terms(1000, 100, None), Send(1, First), Open(0), Milliseconds(260), Send(24, Diverted), Send(1, Passed)]),
     ("but not in the middle of a datagram", &[Terms(1000, 2, None), Send(1, First), Open(0), Spoil(|frame| frame[31] = 1), Send(5, Diverted), Spoil(|_| ()), Send(1, Passed)]),
     ("an undecided flow does not", &[Terms(100, 100, None), Send(1, First), Send(200, Diverted), Milliseconds(200), Send(1, Diverted)]),
     ("unless there is credit", &[Terms(1000, 100, Some(1)), Send(1, First), Send(99, Diverted), Send(1, Observed), Send(2, Passed)]),
