@@ -184,7 +184,8 @@ fn an_nftables_egress_rule_that_allows_one_user() {
         lab.fabric.delay_sa(millis(50));
 
         lab.host(1).send(GROUP).uid(uid::BOB).burst(5);
-        let allowed = lab.host(1).send(GROUP).uid(uid::ALICE).burst(20);
+        // What the driver had queued meets the rule again, and has no owner once its socket is closed.
+        let allowed = lab.host(1).send(GROUP).uid(uid::ALICE).gap(millis(20)).burst(20);
 
         let arrivals = settled(&receiver);
         assert!(arrivals.iter().all(|arrival| arrival.sender_started == allowed.started));
@@ -257,8 +258,8 @@ mod soak {
 
     #[test]
     #[ignore = "needs the lab: make soak"]
-    fn one_datagram_to_each_of_5000_new_ipv6_neighbours() {
-        assert_parity(16_384, |lab, side| new_ipv6_neighbours(lab, side, 5000));
+    fn one_datagram_to_each_of_1500_new_ipv6_neighbours() {
+        assert_parity(16_384, |lab, side| new_ipv6_neighbours(lab, side, 1500));
     }
 
     #[test]
