@@ -38,7 +38,8 @@ fn a_hundred_thousand_groups_and_two_floods() {
     assert!(agent.peak_bytes() < 64 << 20);
     // Joins are bounded by the reserve, and questions that find nothing by the rate limit.
     let sent = |method| lab.wire().of(1).since(since).messages(method);
-    assert!(sent(Method::Set).len() <= Fabric::MLIDS / 2 + 64 && sent(Method::Delete).len() <= 64);
+    let [joins, leaves] = [Method::Set, Method::Delete].map(|method| sent(method).len());
+    assert!(joins <= Fabric::MLIDS / 2 + 64 && leaves <= 64, "{joins} joins, {leaves} leaves");
     let times: Vec<_> = sent(Method::Get).iter().map(|request| request.time).collect();
     let allowed = |(sent, time): (usize, &Duration)| {
         sent as f64 <= 1000.0 + 50.0 * (*time - since).as_secs_f64()

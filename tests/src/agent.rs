@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use crate::process::{run, shell};
 use crate::{Host, Output, Process, SCRATCH, Signal, secs};
 
 const BINARY: &str = "/bin/ibmcast";
@@ -98,6 +99,11 @@ pub struct Agent {
 }
 
 impl Agent {
+    /// Gives the thread that handles packets the nice value and the policy that the unit does.
+    pub fn schedule_as_its_unit_does(&self) {
+        run(&mut shell(&format!("renice -10 -p {0} && chrt --batch --pid 0 {0}", self.pid())));
+    }
+
     /// Runs `ibmcast wait`, which must succeed.
     #[track_caller]
     pub fn wait_until_ready(&self) {

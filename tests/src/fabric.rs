@@ -168,8 +168,9 @@ impl Fabric {
     }
 
     /// Answers user space as opa-fm does: 0x0400 to a Get of a group with several members, no bit
-    /// for SendOnlyFullMember, no links, and MTU code 7 in place of 5.
-    pub fn answer_as_opa_fm(&self, answer: bool) {
+    /// for SendOnlyFullMember, no links, and MTU code 7 in place of 5. New groups get MLIDs from the
+    /// top of the table, and a sender's packets are lost for 1.1 s after its join.
+    pub fn play_opa_fm(&self, answer: bool) {
         set("sa_opa", u8::from(answer));
     }
 

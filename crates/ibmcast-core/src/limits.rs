@@ -15,6 +15,9 @@ pub const REQUESTS_IN_FLIGHT: usize = 32;
 pub const EXTRA_JOINS: usize = 288;
 /// An SA that has answered nothing for this long is taken to be silent.
 pub const SILENCE: Duration = Duration::from_secs(2);
+/// opa-fm collects joins for a second, and only then writes the switches. A `max_packet_delay` below
+/// this would make packets late there, and not save them.
+pub const OMNI_PATH_DELAY: Duration = Duration::from_secs(2);
 
 /// A packet weighs 1, and 1 more for each so many bytes.
 pub const WEIGHT_BYTES: usize = 1024;

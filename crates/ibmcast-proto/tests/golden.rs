@@ -138,7 +138,8 @@ fn opensm_supports_send_only_full_members() {
         "01030281 00000000 00010000 00000001 00010000 00000000 00000000 00000000
          00000000 00000000 00000000 00000000 00000000 00000000 01022602 0016bd10",
     );
-    let capable = |send_only_full_member| Ok(Reply::Capabilities { send_only_full_member });
+    let capable =
+        |send_only_full_member| Ok(Reply::Capabilities { send_only_full_member, omni_path: false });
     assert_eq!(request.decode_reply(&mad), capable(true));
     mad[61] &= !0x02;
     assert_eq!(request.decode_reply(&mad), capable(false));

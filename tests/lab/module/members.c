@@ -8,6 +8,7 @@ struct membership {
 	struct hlist_node node;
 	union ib_gid mgid;
 	const struct link *link;
+	ktime_t since;
 	bool granted;		/* false while the first join awaits its answer */
 };
 
@@ -44,6 +45,7 @@ static struct membership *add(const struct member_record *record)
 	if (m) {
 		m->mgid = record->mgid;
 		m->link = link;
+		m->since = ktime_get();
 		hash_add(memberships, &m->node, hash_of(record));
 		group_count[link->index]++;
 	}
@@ -80,6 +82,17 @@ uint members_count(const struct member_record *group)
 	hash_for_each_possible(memberships, m, node, hash_of(group))
 		count += m->granted && !memcmp(&m->mgid, &group->mgid, sizeof(m->mgid));
 	return count;
+}
+
+/* Whether the link has joined the group within so many milliseconds. */
+bool members_is_new(const struct link *link, const union ib_gid *mgid, uint ms)
+{
+	struct member_record record = { .mgid = *mgid };
+	struct membership *m;
+
+	link_gid(link, &record.port_gid);
+	m = find(&record);
+	return m && ktime_ms_delta(ktime_get(), m->since) < ms;
 }
 
 /* Takes the answer to a join or a leave. */

@@ -134,6 +134,7 @@ pub(super) fn trials() -> Vec<Trial> {
                 site.lab.fabric.refuse_sendonly_full(false);
                 site.lab.sm.restart();
             }),
+        Trial::new("switches-too-late", doctor, |site| site.lab.fabric.play_opa_fm(true)),
         Trial::new("reload-failed", status, |site| {
             site.agent(1).write_settings("mdoe = \"off\"");
             assert!(!site.shell(1, "ibmcast reload").success());

@@ -93,7 +93,8 @@ fn assert_parity_of(seeds: Range<u64>) {
     for seed in seeds {
         let mix = Mix::draw(seed);
         println!("seed {seed}: {mix:?}");
-        let [alone, with_daemon] = Side::BOTH.map(|side| play(&mix, &fabric(Fabric::MLIDS), side));
+        let [alone, with_daemon] =
+            Side::BOTH.map(|side| play(&mix, &fabric(3, Fabric::MLIDS), side));
         for (flow, (alone, with_daemon)) in alone.iter().zip(&with_daemon).enumerate() {
             compared += alone.len();
             let worse = shortfall(alone, with_daemon);

@@ -34,8 +34,8 @@ impl Side {
     }
 }
 
-fn fabric(mlids: usize) -> Lab {
-    let builder = Lab::builder().hosts(3).mlids(mlids);
+fn fabric(hosts: usize, mlids: usize) -> Lab {
+    let builder = Lab::builder().hosts(hosts).mlids(mlids);
     if mlids == 16_384 { builder.busy_sm() } else { builder }.start()
 }
 

@@ -11,13 +11,19 @@ use crate::support::*;
 
 const FIRST: &str = "239.10.0.0";
 const OTHERS: &str = "239.20.0.0";
+const ADDRESSES: usize = 500;
 
 #[track_caller]
 fn assert_parity(mlids: usize, workload: impl Fn(&Lab, Side) -> Vec<Arrival>) {
-    let alone = workload(&fabric(mlids), Side::KernelAlone);
+    assert_parity_on(3, mlids, workload);
+}
+
+#[track_caller]
+fn assert_parity_on(hosts: usize, mlids: usize, workload: impl Fn(&Lab, Side) -> Vec<Arrival>) {
+    let alone = workload(&fabric(hosts, mlids), Side::KernelAlone);
     assert!(!alone.is_empty(), "the workload delivers nothing on the kernel alone");
     // The lab prints its logs only if it is still there.
-    let lab = fabric(mlids);
+    let lab = fabric(hosts, mlids);
     assert_eq!(shortfall(&alone, &workload(&lab, Side::WithDaemon)), None);
 }
 
@@ -43,26 +49,32 @@ fn publisher(lab: &Lab, groups: u32, period: Duration) -> Sender {
     lab.host(1).send(FIRST).uid(uid::ALICE).groups(groups).gap(period / groups)
 }
 
+/// Each host from the second on has `ADDRESSES` of them, since the kernel's work for one address grows
+/// with the number that its interface has.
 fn new_ipv6_neighbours(lab: &Lab, side: Side, count: u32) -> Vec<Arrival> {
     for threshold in 1..=3 {
         let path = format!("/proc/sys/net/ipv6/neigh/default/gc_thresh{threshold}");
         fs::write(path, "32768").unwrap();
     }
-    let add = |last| format!("address add fd00::1:{last:x}/64 dev ib2 nodad");
-    with_new_groups(lab, count, || lab.host(2).ip_batch((1..=count).map(add)));
-    let receiver = lab.host(2).listen_to_many("fd00::1:1", 0);
+    let lasts: Vec<_> = (1..=count).collect();
+    let listen = |(lasts, number): (&[u32], usize)| {
+        let host = lab.host(number);
+        let add = |last| format!("address add fd00::1:{last:x}/64 dev ib{number} nodad");
+        with_new_groups(lab, lasts.len() as u32, || host.ip_batch(lasts.iter().map(add)));
+        host.listen_to_many("fd00::1:1", 0)
+    };
+    let receivers: Vec<_> = lasts.chunks(ADDRESSES).zip(2..).map(listen).collect();
     let _daemon = side.daemon(lab);
 
     lab.host(1).send("fd00::1:1").gap(millis(2)).spray(count);
 
-    settled(&receiver)
+    receivers.iter().flat_map(settled).collect()
 }
 
 fn cold_publisher(lab: &Lab, side: Side, groups: u32, rounds: u32) -> Vec<Arrival> {
     let receiver = listen(lab, 2, FIRST, groups);
     let daemon = side.daemon(lab);
-    // As its unit does.
-    daemon.iter().for_each(|daemon| daemon.renice(-10));
+    daemon.iter().for_each(Agent::schedule_as_its_unit_does);
 
     publisher(lab, groups, secs(1)).burst((groups * rounds).into());
 
@@ -230,7 +242,7 @@ mod soak {
     #[test]
     #[ignore = "needs the lab: make soak"]
     fn one_datagram_to_each_of_900_new_ipv6_neighbours() {
-        assert_parity(1024, |lab, side| new_ipv6_neighbours(lab, side, 900));
+        assert_parity_on(4, 1024, |lab, side| new_ipv6_neighbours(lab, side, 900));
     }
 
     #[test]
@@ -258,8 +270,8 @@ mod soak {
 
     #[test]
     #[ignore = "needs the lab: make soak"]
-    fn one_datagram_to_each_of_1500_new_ipv6_neighbours() {
-        assert_parity(16_384, |lab, side| new_ipv6_neighbours(lab, side, 1500));
+    fn one_datagram_to_each_of_5000_new_ipv6_neighbours() {
+        assert_parity_on(12, 16_384, |lab, side| new_ipv6_neighbours(lab, side, 5000));
     }
 
     #[test]

@@ -158,7 +158,7 @@ impl Sm {
                 Reply::Groups(self.groups.iter().map(|(mgid, it)| record(*mgid, it.mlid)).collect())
             }
             Request::Capabilities => {
-                Reply::Capabilities { send_only_full_member: self.has_sendonly }
+                Reply::Capabilities { send_only_full_member: self.has_sendonly, omni_path: false }
             }
             Request::LinkFrom(_) => Reply::Link { to: Lid(2) },
             Request::Switch(_) => Reply::Switch { multicast_capacity: self.capacity },

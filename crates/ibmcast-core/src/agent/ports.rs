@@ -155,6 +155,7 @@ impl Agent {
                     subnet::Output::Ask(request) => port.scheduler.ask(Lane::Agent, request),
                     subnet::Output::Report(cause) => self.report_port(gid, cause),
                     subnet::Output::Surveyed => {
+                        port.switches.handle_habit(port.subnet.is_omni_path());
                         // Whatever was refused for want of SendOnlyFullMember gets another try.
                         if port.subnet.lacks_sendonly() {
                             port.admission.handle_reset();

@@ -195,6 +195,7 @@ fn interface_status(interface: &Interface, port: &Port) -> InterfaceStatus {
     let Interface { link, settings, gate, readiness, .. } = interface;
     let (conflict, received) = (interface.attribute_conflict(), many_received(interface, port));
     let problems = [gate.fault(), readiness.obstacle(), conflict.as_ref(), received.as_ref()];
+    let mlid_limit = port.limits(interface).mlids();
     InterfaceStatus {
         name: link.name.clone(),
         bond: link.bond.clone(),
@@ -206,8 +207,8 @@ fn interface_status(interface: &Interface, port: &Port) -> InterfaceStatus {
         created_groups: port.admission.created_on(link.index),
         max_created_groups: settings.max_created_groups,
         received_groups: interface.receivers.len(),
-        mlids_in_use: port.admission.mlids_in_use(port.subnet.table_size()),
-        mlid_limit: Some(port.limits(interface).mlids()),
+        mlids_in_use: mlid_limit.and(port.admission.mlids_in_use(port.subnet.table_size())),
+        mlid_limit,
         attributes: readiness.values(),
         counts: interface.counts,
         problems: problems.iter().flatten().map(|cause| cause.explain(None)).collect(),

@@ -85,6 +85,9 @@ pub enum Cause {
     SaBack,
     NoSendonlyJoins,
     TableSizeUnknown,
+    OmniPath,
+    /// `max_packet_delay` does not cover Omni-Path's time to write the switches.
+    SwitchesTooLate,
     Unaccounted {
         groups: usize,
         many: bool,
@@ -298,6 +301,11 @@ impl Cause {
                 .fixed_by("upgrade the SM: OpenSM has it since 3.3.21"),
             Self::TableSizeUnknown => Warning
                 .says("table-size-unknown", "the SA does not tell the size of the switch's multicast table, so mlid_reserve goes by mlid_capacity, or else by an assumed 1024"),
+            Self::OmniPath => Advice
+                .says("omni-path", "Omni-Path's MLIDs do not show how full the table is, so mlid_reserve has no effect below 100%; max_created_groups holds"),
+            Self::SwitchesTooLate => Advice
+                .says("switches-too-late", "Omni-Path writes the switches over a second after a join, so a group that is not pinned can lose its first packets, as it does with the kernel alone")
+                .fixed_by(format!("to have them wait 1.5 s instead, {}", drop_in("max_packet_delay = \"2s\""))),
             Self::ReloadFailed(reason) => {
                 let reason = reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
                 Warning

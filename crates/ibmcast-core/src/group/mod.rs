@@ -205,7 +205,13 @@ impl Group {
                         cx.port.admission.handle_probe(sender.user, &mut cx.shared.clock);
                     }
                 }
-                Evidence(it) => cx.port.admission.handle_evidence(mgid, it, &mut cx.shared.clock),
+                Evidence(it) => {
+                    cx.port.admission.handle_evidence(mgid, it, &mut cx.shared.clock);
+                    if let Some(index) = self.indexes().next() {
+                        let limits = cx.port.limits(&cx.interfaces[&index]);
+                        cx.port.scheduler.handle_headroom(cx.port.admission.headroom(limits));
+                    }
+                }
                 Held(mlid) => {
                     self.check.handle_held(mlid);
                     if !self.is_received() || self.membership.is_listed() {

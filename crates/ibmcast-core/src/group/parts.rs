@@ -11,7 +11,7 @@ use super::flow::{self, Flow, Footing, Reach};
 use super::membership::Membership;
 use super::needs::Needs;
 use crate::interface::Interface;
-use crate::limits::TRACKED_FLOWS;
+use crate::limits::{OMNI_PATH_DELAY, TRACKED_FLOWS};
 use crate::port::{Lane, Port};
 use crate::settings::{InterfaceSettings, Join, Mode, Policy};
 use crate::shared::Shared;
@@ -197,10 +197,15 @@ impl Group {
         let keeping = keeping.map(|it| (it.index, it.flow.waited(cx.now())));
         let pinning = self.interests.iter().filter(|(_, it)| it.pin.is_some());
         let waiting = keeping.chain(pinning.map(|(index, _)| (*index, Duration::ZERO)));
-        let left = waiting.filter(|_| !self.is_received()).map(|(index, waited)| {
-            let whole = cx.interfaces[&index].patience();
-            whole.saturating_sub(waited).max(whole / 3)
-        });
+        let in_vain = |index: &IfIndex| {
+            cx.port.subnet.is_omni_path() && cx.interfaces[index].max_delay() < OMNI_PATH_DELAY
+        };
+        let left = waiting.filter(|(index, _)| !self.is_received() && !in_vain(index)).map(
+            |(index, waited)| {
+                let whole = cx.interfaces[&index].patience();
+                whole.saturating_sub(waited).max(whole / 3)
+            },
+        );
         left.min()
     }
 

@@ -38,19 +38,23 @@ pub(crate) struct Limits {
     pub(crate) index: IfIndex,
     pub(crate) cap: u32,
     pub(crate) reserve: Percent,
-    pub(crate) table_size: u16,
+    /// None where an MLID does not show how full the table is.
+    pub(crate) table_size: Option<u16>,
 }
 
 impl Limits {
     /// How many MLIDs may be in use before senders of many groups stop creating.
-    pub(crate) fn mlids(self) -> u16 {
-        self.reserve.rest_of(self.table_size)
+    pub(crate) fn mlids(self) -> Option<u16> {
+        self.table_size.map(|size| self.reserve.rest_of(size))
     }
 
     /// The first MLID index that is closed to a user who has created so many groups.
     fn ceiling(self, created: usize) -> usize {
-        let limit = share(self.mlids().into(), created);
-        let graded = usize::from(self.table_size) * 9 / 10;
+        let Some(size) = self.table_size else {
+            return if self.reserve.rest_of(u16::MAX) > 0 { usize::MAX } else { 0 };
+        };
+        let limit = share(self.reserve.rest_of(size).into(), created);
+        let graded = usize::from(size) * 9 / 10;
         if created < FEW_DOZEN && limit > 0 { limit.max(graded) } else { limit }
     }
 }
@@ -135,14 +139,25 @@ impl Admission {
         (self.highest_ever + 1).next_power_of_two().max(ASSUMED_TABLE)
     }
 
+    /// The highest MLID index that is known to be in use. None if the table is full.
+    fn level(&self) -> Option<u16> {
+        match self.sign {
+            Some((Sign::Full(_), _)) => None,
+            Some((Sign::GivenBack(_, index), _)) => Some(index.max(self.highest_reading())),
+            None => Some(self.highest_reading()),
+        }
+    }
+
+    /// How many joins would take the table to the reserve. None once it is there, since each join
+    /// is then of a group that has been asked about.
+    pub(crate) fn headroom(&self, limits: Limits) -> Option<usize> {
+        limits.ceiling(usize::MAX).checked_sub(self.level()?.into()).filter(|room| *room > 0)
+    }
+
     /// How many more groups may be left to the driver, unasked and unseen, on top of those of the
     /// flows that are `undecided`. None if not even those may.
     pub(crate) fn credit(&self, limits: Limits, undecided: usize) -> Option<u32> {
-        let level = match self.sign {
-            Some((Sign::Full(_), _)) => return None,
-            Some((Sign::GivenBack(_, index), _)) => index.max(self.highest_reading()),
-            None => self.highest_reading(),
-        };
+        let level = self.level()?;
         let below = |created| limits.ceiling(created).saturating_sub(level.into());
         let created = self.created_on(limits.index);
         let graded = below(0).min(FEW_DOZEN.saturating_sub(created));

@@ -90,6 +90,8 @@ pub(crate) struct Scheduler {
     jobs: HashMap<Job, Progress>,
     queue: FairQueue,
     flights: Vec<Flight>,
+    /// How many of the [`EXTRA_JOINS`] may be out.
+    extra_joins: usize,
     allowance: Allowance,
     contact: Contact,
     /// The last answer was from the SM's host, to say that no SM runs there.
@@ -104,6 +106,7 @@ impl Scheduler {
             jobs: HashMap::default(),
             queue: FairQueue::default(),
             flights: Vec::new(),
+            extra_joins: EXTRA_JOINS,
             allowance: Allowance::new(now),
             contact: Contact::Quiet,
             no_sm: false,
@@ -177,6 +180,11 @@ impl Scheduler {
         }
     }
 
+    /// Joins that go before the last have been answered must not run far into the reserve.
+    pub(crate) fn handle_headroom(&mut self, joins: Option<usize>) {
+        self.extra_joins = joins.map_or(EXTRA_JOINS, |joins| joins.min(EXTRA_JOINS));
+    }
+
     /// Counts a request that could not wait for its turn.
     pub(crate) fn handle_unscheduled(&mut self) {
         self.totals.requests += 1;
@@ -245,6 +253,7 @@ impl Scheduler {
     pub(super) fn handle_reset(&mut self) {
         self.jobs.clear();
         self.flights.clear();
+        self.extra_joins = EXTRA_JOINS;
         self.queue = FairQueue::default();
         self.no_sm = false;
         self.contact = Contact::Quiet;
@@ -315,7 +324,7 @@ impl Scheduler {
 
     /// When a sender's join may go although the window is full.
     fn extra_join_at(&self) -> Option<Instant> {
-        let room = self.flights.len() < REQUESTS_IN_FLIGHT + EXTRA_JOINS;
+        let room = self.flights.len() < REQUESTS_IN_FLIGHT + self.extra_joins;
         let oldest = self.flights.iter().find(|flight| !flight.optional)?;
         (room && !self.is_silent() && self.queue.has_any(is_senders)).then(|| oldest.sent + SLOW)
     }

@@ -26,6 +26,7 @@ pub(crate) enum Output {
 pub(crate) struct Subnet {
     survey: Survey,
     sendonly_supported: Option<bool>,
+    omni_path: bool,
     table_size: Option<u16>,
     /// The question about the table whose answer is awaited. `doctor` asks the same ones.
     asking: Option<Request>,
@@ -42,6 +43,10 @@ impl Subnet {
         self.sendonly_supported == Some(false)
     }
 
+    pub(crate) fn is_omni_path(&self) -> bool {
+        self.omni_path
+    }
+
     /// The size of the nearest switch's multicast table.
     pub(crate) fn table_size(&self) -> Option<u16> {
         self.table_size
@@ -56,7 +61,8 @@ impl Subnet {
         if self.survey == Survey::Due {
             self.survey = Survey::Asking;
             self.outbox.push(Output::Ask(Request::Capabilities));
-            if self.table_size.is_none() {
+            // opa-fm logs that question, and refuses it.
+            if self.table_size.is_none() && !self.omni_path {
                 self.ask_about_table(Request::LinkFrom(lid));
             }
         }
@@ -71,8 +77,12 @@ impl Subnet {
     pub(crate) fn handle_reply(&mut self, request: Request, reply: Option<&Reply>) {
         if request == Request::Capabilities && self.is_being_surveyed() {
             match reply {
-                Some(&Reply::Capabilities { send_only_full_member: it }) => {
-                    self.handle_abilities(it)
+                Some(&Reply::Capabilities { send_only_full_member, omni_path }) => {
+                    if !std::mem::replace(&mut self.omni_path, omni_path) && omni_path {
+                        self.asking = None;
+                        self.outbox.push(Output::Report(Cause::OmniPath));
+                    }
+                    self.handle_abilities(send_only_full_member)
                 }
                 _ => self.finish_survey(),
             }

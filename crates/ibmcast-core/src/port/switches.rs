@@ -76,6 +76,8 @@ pub(crate) struct Switches {
     /// No question may be asked before then.
     quiet_until: Option<Instant>,
     usual: Option<Usual>,
+    /// The SM puts off writing them, so each join waits for as long as it may.
+    put_off: bool,
     outbox: Outbox<Output>,
 }
 
@@ -96,7 +98,11 @@ impl Switches {
 
     /// How long to wait if no answer tells better.
     fn blind_wait(&self) -> Duration {
-        if self.usual.is_some() { self.guess() } else { BLIND }
+        match self.usual {
+            _ if self.put_off => self.patience,
+            Some(_) => self.guess(),
+            None => BLIND,
+        }
     }
 
     /// The time by which the switches are surely written, if an answer would come later than that.
@@ -104,11 +110,17 @@ impl Switches {
         self.usual.map(|usual| usual.time * 2 + STILL).filter(|wait| *wait < self.round_trip)
     }
 
+    /// Whether the SM starts to write them only long after its answer, as opa-fm does.
+    pub(crate) fn handle_habit(&mut self, puts_off: bool) {
+        self.put_off = puts_off;
+    }
+
     /// A join that packets wait for is about to go. True if the count is to be asked for ahead of it,
     /// which takes requests to `spare`.
     pub(crate) fn handle_intent(&mut self, spare: bool, now: Instant) -> bool {
         let fresh = self.series.is_some_and(|series| now < series.last.at + STILL);
-        if self.asked_at.is_some() || (spare && (fresh || !self.waiting.is_empty())) {
+        if self.put_off || self.asked_at.is_some() || (spare && (fresh || !self.waiting.is_empty()))
+        {
             return false;
         }
         self.series = None;
@@ -119,7 +131,7 @@ impl Switches {
     /// The SA has answered that join.
     pub(crate) fn handle_join(&mut self, mgid: Mgid, patience: Duration, now: Instant) {
         // Joins that keep coming keep the count moving, but each pass of the SM serves all earlier ones.
-        let passes = self.usual.map_or(BLIND, |_| self.guess() * GROWTH);
+        let passes = self.usual.map_or(self.blind_wait(), |_| self.guess() * GROWTH);
         self.release(|since, _| since + passes <= now);
         self.patience =
             if self.waiting.is_empty() { patience } else { self.patience.min(patience) };
@@ -219,7 +231,7 @@ impl Switches {
 
     /// Another SM answers, or the old one again. What it ignored says nothing, and nothing waits.
     pub(crate) fn handle_reset(&mut self) {
-        *self = Self { usual: self.usual, ..Self::default() };
+        *self = Self { usual: self.usual, put_off: self.put_off, ..Self::default() };
     }
 
     pub(crate) fn poll_output(&mut self, now: Instant) -> Option<Output> {

@@ -104,7 +104,7 @@ fn daemon() -> Vec<Explanation> {
         ManyReceived { groups: 300, table_size: Some(1024) }, Unaccounted { groups: 3, many: false },
         Node(NodeCause::LinkTooSlow { group: broadcast(), port: SLOW, needed: FAST }),
         Node(NodeCause::MtuTooSmall { group: broadcast(), port: Mtu::from_code(4), needed: Mtu::from_code(5) }),
-        PortDown, PortReset, NoSm, SaSilent, SaBack, NoSendonlyJoins, TableSizeUnknown,
+        PortDown, PortReset, NoSm, SaSilent, SaBack, NoSendonlyJoins, TableSizeUnknown, OmniPath, SwitchesTooLate,
         ReloadFailed(None), SectionUnmatched("IFACE".into(), origin()),
         PinUnmatched("IFACE".into(), Some(origin())),
     ]

@@ -2,6 +2,7 @@
 
 use ibmcast_core::Cause;
 use ibmcast_core::cause::NodeCause;
+use ibmcast_core::limits::OMNI_PATH_DELAY;
 use ibmcast_proto::{GroupRecord, Reply, Request};
 
 use super::{Answers, ExaminedInterface, ExaminedPort, LinkState, NO_ANSWER, Report, Scope};
@@ -59,7 +60,7 @@ fn check_sm(port: &ExaminedPort, scope: Scope<'_>, report: &mut Report) {
     }
     match answers.0.get(&Request::Capabilities) {
         _ if scope.local => report.pass("sm", "answers".into()),
-        Some(Reply::Capabilities { send_only_full_member: true }) => {
+        Some(Reply::Capabilities { send_only_full_member: true, .. }) => {
             report.pass("sm", "answers, and has sendonly membership".into());
         }
         Some(Reply::Capabilities { .. }) => {
@@ -77,6 +78,13 @@ pub(super) fn check_mlids(
     let Some(answers) = port.answers.as_ref().filter(|answers| answers.silence().is_none()) else {
         return report.skip("mlids", NO_ANSWER);
     };
+    if let Some(Reply::Capabilities { omni_path: true, .. }) = answers.0.get(&Request::Capabilities)
+    {
+        report.add(&port.name(), Cause::OmniPath.explain(None));
+        if interfaces.iter().any(|it| it.settings.max_packet_delay.0 < OMNI_PATH_DELAY) {
+            report.add(&port.name(), Cause::SwitchesTooLate.explain(None));
+        }
+    }
     let Some((used, capacity)) = answers.mlids_in_use().zip(answers.capacity()) else {
         return report.skip("mlids", "this SA does not list its groups or its switches");
     };

@@ -35,6 +35,8 @@ pub enum Reply {
     Capabilities {
         /// Whether the SA knows JoinState 8.
         send_only_full_member: bool,
+        /// Whether it is Omni-Path's.
+        omni_path: bool,
     },
     /// Answers `LinkFrom`.
     Link {
@@ -108,7 +110,10 @@ impl Request {
             Self::Memberships | Self::Groups => Reply::Groups(table(&sa_header, payload)?),
             Self::Capabilities => {
                 let (info, _) = split::<ClassPortInfo>(payload)?;
-                Reply::Capabilities { send_only_full_member: info.has_send_only_full_member() }
+                Reply::Capabilities {
+                    send_only_full_member: info.has_send_only_full_member(),
+                    omni_path: info.is_omni_path(),
+                }
             }
             Self::LinkFrom(lid) => {
                 let (link, _) = split::<LinkRecord>(payload)?;

@@ -184,11 +184,14 @@ pub(super) struct ClassPortInfo {
 }
 
 impl ClassPortInfo {
+    pub(super) fn is_omni_path(&self) -> bool {
+        self.base_version == 0x80
+    }
+
     pub(super) fn has_send_only_full_member(&self) -> bool {
         const SEND_ONLY_FULL_MEMBER: u32 = 1 << 12;
-        const OMNI_PATH: u8 = 0x80;
         // opa-fm has had it since 10.11.1.3, and clears the bit in answers of this format.
-        self.base_version == OMNI_PATH
+        self.is_omni_path()
             || (self.capability_mask2_and_time.get() >> 5) & SEND_ONLY_FULL_MEMBER != 0
     }
 }

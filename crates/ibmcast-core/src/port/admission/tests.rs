@@ -4,7 +4,7 @@ use crate::fixtures::*;
 const ALICE: Uid = Uid(1000);
 const BOB: Uid = Uid(1001);
 const LIMITS: Limits =
-    Limits { index: IfIndex(1), cap: 1024, reserve: Percent::HALF, table_size: 1024 };
+    Limits { index: IfIndex(1), cap: 1024, reserve: Percent::HALF, table_size: Some(1024) };
 const RESERVE: Option<Cause> = Some(Cause::ReserveReached(Percent::HALF));
 
 struct Bench(Admission, Clock);

@@ -150,3 +150,11 @@ fn a_slow_sa_gets_more_of_the_senders_joins_and_nothing_else() {
 
     assert!(later.len() == EXTRA_JOINS && !later.contains(&Start(ask(2000))));
 }
+
+#[test]
+fn but_no_more_than_would_reach_the_reserve() {
+    let mut bench = Bench::new();
+    bench.0.handle_headroom(Some(10));
+    (0..1000).for_each(|number| bench.0.offer(Lane::User(Uid(1)), Job::Hold(group(number))));
+    assert_eq!(bench.wait(999).len(), REQUESTS_IN_FLIGHT + 10);
+}

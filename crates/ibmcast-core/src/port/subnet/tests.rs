@@ -40,3 +40,17 @@ fn no_answer_is_not_a_no() {
     subnet.handle_reply(Request::LinkFrom(Lid(3)), None);
     assert_eq!(subnet.poll_output(), None, "those were someone else's questions");
 }
+
+#[test]
+fn omni_path_is_reported_once_and_not_asked_again_about_its_switches() {
+    let mut subnet = surveyed();
+    let answer = Reply::Capabilities { send_only_full_member: true, omni_path: true };
+    subnet.handle_reply(Request::Capabilities, Some(&answer));
+    subnet.handle_reply(Request::LinkFrom(Lid(3)), None);
+    assert_eq!(drain(|| subnet.poll_output()), [Report(Cause::OmniPath), Surveyed]);
+
+    subnet.handle_reset(true);
+    subnet.handle_interest(Lid(3));
+    subnet.handle_reply(Request::Capabilities, Some(&answer));
+    assert_eq!(drain(|| subnet.poll_output()), [Ask(Request::Capabilities), Surveyed]);
+}

@@ -125,3 +125,10 @@ fn a_stream_of_joins_does_not_hold_up_its_first_ones() {
     }
     assert_eq!([0, 1].map(|number| bench.switches.is_awaited(group(number))), [false, true]);
 }
+
+#[test]
+fn an_sm_that_puts_off_its_writes_is_not_asked_and_gets_all_the_time_there_is() {
+    let mut bench = Bench::new();
+    bench.switches.handle_habit(true);
+    assert_eq!(bench.wait(3, pass(66, millis(2))), (PATIENCE, 0));
+}

@@ -113,7 +113,8 @@ pub(crate) fn sm_restart() {
 pub(crate) fn late_rejoins() {
     heading("Of 200 calls to join again, those that take the driver a second try", "kernel alone");
     let lab = Lab::start();
-    let _agent = lab.host(WITH_AGENT).agent(&pins([fresh_group()]));
+    let agent = lab.host(WITH_AGENT).agent(&pins([fresh_group()]));
+    agent.schedule_as_its_unit_does();
     let [alone, ours] =
         lab.late_rejoins([ALONE, WITH_AGENT], 200).map(|late| Samples(vec![late as f64]));
     compare("late rejoins", &alone, &ours);
