@@ -12,7 +12,8 @@ use crate::outbox::Outbox;
 
 /// A working SM sends dozens of SMPs in this time, and a switch has acted on the last of them.
 const STILL: Duration = Duration::from_micros(1500);
-/// Unless the SM has sent just as many as last time, it may only be pausing for less than this.
+/// Unless the SM has sent just as many as last time, or had sent them all within [`STILL`] then, it may
+/// only be pausing for less than this.
 const PAUSE: Duration = Duration::from_millis(8);
 const FIRST_LOOK: Duration = Duration::from_micros(250);
 /// Where there is no telling when the SM will be done, each wait is this much longer than the last.
@@ -177,7 +178,8 @@ impl Switches {
         };
         let (alone, expected) = (self.waiting.len() == 1, self.usual.and_then(|usual| usual.smps));
         let cautious = series.last.at + self.round_trip + PAUSE;
-        if step == 0 && expected != Some(sent) && sample.at < series.last.at + PAUSE {
+        let quick = self.usual.is_some_and(|usual| usual.time < STILL);
+        if step == 0 && !quick && expected != Some(sent) && sample.at < series.last.at + PAUSE {
             return Series { next: Some(cautious), ..series };
         }
         if step == 0 || (alone && slowed.is_some() && expected == Some(sent)) {
@@ -197,11 +199,8 @@ impl Switches {
             None => series.rate.and(much_later),
         };
         // The SA may have read the count at any time before its answer.
-        let gap = if expected.is_some_and(|it| sent == it || (sent < it && slowed.is_none())) {
-            STILL
-        } else {
-            PAUSE
-        };
+        let as_usual = expected.is_some_and(|it| sent == it || (sent < it && slowed.is_none()));
+        let gap = if quick || as_usual { STILL } else { PAUSE };
         let next = next.max(Some(sample.at + self.round_trip + gap));
         Series { last: sample, rate: Some(rate), reached, next, ..series }
     }

@@ -73,6 +73,15 @@ fn on_one_switch_a_second_join_waits_two_milliseconds_even_with_a_slow_sa() {
 }
 
 #[test]
+fn and_also_if_other_nodes_joins_add_to_the_count() {
+    let mut bench = Bench::new();
+    bench.wait(1, pass(6, Duration::from_micros(120)));
+    for smps in [3, 9, 3] {
+        assert!(bench.wait(1, pass(smps, Duration::from_micros(60))).0 < millis(3));
+    }
+}
+
+#[test]
 fn one_series_of_questions_serves_every_join() {
     let mut bench = Bench::new();
     bench.wait(1, pass(1386, millis(50)));
