@@ -18,6 +18,8 @@ const PAUSE: Duration = Duration::from_millis(8);
 const FIRST_LOOK: Duration = Duration::from_micros(250);
 /// Where there is no telling when the SM will be done, each wait is this much longer than the last.
 const GROWTH: u32 = 4;
+/// A question comes this much later than the SM should be done, so that it seldom takes another.
+const MARGIN: f64 = 1.2;
 /// With no evidence at all: longer than OpenSM needs for 2000 hosts.
 const BLIND: Duration = Duration::from_millis(250);
 /// An SA that did not show the count is not asked again for this long.
@@ -193,10 +195,13 @@ impl Switches {
         let next = match expected.filter(|expected| sent < *expected) {
             _ if slowed.is_some() || expected == Some(sent) => None,
             Some(expected) => {
-                let rest = f64::from(expected) / f64::from(sent) * 1.2;
+                let rest = f64::from(expected) / f64::from(sent) * MARGIN;
                 much_later.min(Some(start + elapsed.mul_f64(rest)))
             }
-            None => series.rate.and(much_later),
+            None => match self.usual.filter(|usual| elapsed < usual.time) {
+                Some(usual) => Some(start + usual.time.mul_f64(MARGIN)),
+                None => series.rate.and(much_later),
+            },
         };
         // The SA may have read the count at any time before its answer.
         let as_usual = expected.is_some_and(|it| sent == it || (sent < it && slowed.is_none()));
