@@ -22,8 +22,8 @@ pub const OMNI_PATH_DELAY: Duration = Duration::from_secs(2);
 /// A packet weighs 1, and 1 more for each so many bytes.
 pub const WEIGHT_BYTES: usize = 1024;
 /// The weight of one user's diverted packets past which the user's allowed flows pass. It is
-/// replayed in a quarter of a second.
-pub const KEEP: u32 = 8192;
+/// replayed in a third of a second.
+pub const KEEP: u32 = 10_240;
 /// The same behind a shaper: about what a socket's own buffer holds.
 pub const KEEP_WHEN_SHAPED: u32 = 128;
 /// Flows tracked, in all. One user may have as many as remain free.

@@ -305,7 +305,7 @@ impl Cause {
                 .says("omni-path", "Omni-Path's MLIDs do not show how full the table is, so mlid_reserve has no effect below 100%; max_created_groups holds"),
             Self::SwitchesTooLate => Advice
                 .says("switches-too-late", "Omni-Path writes the switches over a second after a join, so a group that is not pinned can lose its first packets, as it does with the kernel alone")
-                .fixed_by(format!("to have them wait 1.5 s instead, {}", drop_in("max_packet_delay = \"2s\""))),
+                .fixed_by(format!("to have them wait 1.3 s instead, {}", drop_in("max_packet_delay = \"2s\""))),
             Self::ReloadFailed(reason) => {
                 let reason = reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
                 Warning

@@ -88,7 +88,7 @@ impl Interface {
 
     /// The part of that which may be spent before the replay, which takes time too.
     pub(crate) fn patience(&self) -> Duration {
-        self.max_delay() * 3 / 4
+        self.max_delay() * 2 / 3
     }
 
     /// Whether the driver would join this group. It skips those of another partition or scope.

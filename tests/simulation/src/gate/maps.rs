@@ -6,16 +6,16 @@ use std::rc::Rc;
 
 use ibmcast_net::{Entry, Error, Table, Tables};
 
-const ROOM: usize = 80;
+const LARGEST: usize = 80;
 
 /// Room for any key or value, aligned for any.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(align(8))]
-struct Bytes([u8; ROOM]);
+struct Bytes([u8; LARGEST]);
 
 impl From<&[u8]> for Bytes {
     fn from(bytes: &[u8]) -> Self {
-        let mut padded = [0; ROOM];
+        let mut padded = [0; LARGEST];
         padded[..bytes.len()].copy_from_slice(bytes);
         Self(padded)
     }
