@@ -54,6 +54,8 @@ pub enum InterfaceEvent {
     LeadTaken(Destination),
     /// The device had no room for the packet just replayed.
     Congested(Destination, Packet),
+    /// The gate refused the fragment just replayed, since receivers have given up on its datagram.
+    Interrupted(Destination, Packet),
     /// The kernel would not take the packet just replayed, as when the interface is down.
     ReplayFailed(Destination),
     /// The answer to [`InterfaceAction::ReadGate`](crate::InterfaceAction::ReadGate).
@@ -76,7 +78,7 @@ impl InterfaceEvent {
         use InterfaceEvent::*;
         match *self {
             Diverted(to, _) | Passed(to, _) | Congested(to, _) | GateRead(to, _) => Some(to),
-            LeadTaken(to) | ReplayFailed(to) | NewSender(to) => Some(to),
+            LeadTaken(to) | ReplayFailed(to) | NewSender(to) | Interrupted(to, _) => Some(to),
             _ => None,
         }
     }

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::time::Instant;
 
 use crate::limits::{REPLAY_BATCH, REPLAY_TICK};
+use crate::terms::When;
 use crate::{Destination, IfIndex};
 
 type Turn = (IfIndex, Destination);
@@ -18,8 +19,12 @@ pub(crate) struct Pacer {
 }
 
 impl Pacer {
-    pub(crate) fn queue(&mut self, turn: Turn, next_batch: bool) {
-        if next_batch { self.parked.push(turn) } else { self.waiting.push_back(turn) }
+    pub(crate) fn queue(&mut self, turn: Turn, when: When) {
+        match when {
+            When::Next => self.waiting.push_front(turn),
+            When::InTurn => self.waiting.push_back(turn),
+            When::NextBatch => self.parked.push(turn),
+        }
     }
 
     pub(crate) fn has_room(&self) -> bool {

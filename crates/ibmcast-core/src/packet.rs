@@ -61,9 +61,22 @@ impl Packet {
         1 + self.bytes.len() / WEIGHT_BYTES
     }
 
+    /// An IPv4 header's field for fragments.
+    fn fragment(&self) -> u16 {
+        match *self.bytes {
+            [0x40..=0x4f, _, _, _, _, _, high, low, ..] => u16::from_be_bytes([high, low]),
+            _ => 0,
+        }
+    }
+
     /// Whether it is an IPv4 fragment other than the first.
     pub(crate) fn continues_a_datagram(&self) -> bool {
-        matches!(*self.bytes, [0x40..=0x4f, _, _, _, _, _, high, low, ..] if (high & 0x1f, low) != (0, 0))
+        self.fragment() & 0x1fff != 0
+    }
+
+    /// Whether it is an IPv4 fragment other than the last.
+    pub(crate) fn is_continued(&self) -> bool {
+        self.fragment() & 0x2000 != 0
     }
 }
 

@@ -37,6 +37,15 @@ pub(crate) enum Outcome {
     Unreachable,
 }
 
+/// When a flow is to replay its next packet.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum When {
+    /// Before any other flow.
+    Next,
+    InTurn,
+    NextBatch,
+}
+
 /// A join that may create its group.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Creation {

@@ -27,8 +27,8 @@
 #define AHEAD		48
 /* In tc_index, whose low bits gred reads: tells a packet that comes back from the driver's queue. */
 #define WENT_AHEAD	0x8000
-/* With the 33 fragments of the largest datagram, that stays under 64. */
-#define INTERRUPTION	16
+/* A receiver gives up on an IPv4 datagram when so many other fragments come between two of its own. */
+#define INTERRUPTION	64
 #define NO_MEMBER	-1
 
 #define PASS		TC_ACT_UNSPEC	/* on to the next filter */
@@ -167,17 +167,6 @@ static __always_inline bool overflows(struct situation *s, struct flow *flow)
 	       age >= delay || stalled_for(s) >= delay;
 }
 
-/*
- * A receiver gives up on an IPv4 datagram when 64 other fragments come between two of its own. So a
- * datagram is diverted whole or not at all, and none passes a replayed one that has been interrupted.
- */
-static __always_inline bool would_break_a_datagram(struct situation *s, struct flow *flow)
-{
-	if (!s->p.fragment || !has_room(s))
-		return false;
-	return s->p.fragment & FRAGMENT_OFFSET ? flow->state == DIVERTING : flow->interruption > INTERRUPTION;
-}
-
 /* The daemon hears of a flow that passes until it has decided about it. */
 static __always_inline int pass(struct __sk_buff *skb, struct situation *s)
 {
@@ -239,13 +228,11 @@ static __always_inline int enforce(struct __sk_buff *skb, struct situation *s, s
 			__sync_fetch_and_add(&s->totals->unread.new_flows, 1);
 	}
 	flow->overtaking = flow->diverted != s->rule.replayed;
-	if (!flow->overtaking)
-		flow->interruption = 0;
-	if (!(flow->overtaking && would_break_a_datagram(s, flow)) &&
-	    (is_clear(s, flow) || (overflows(s, flow) && is_allowed(s)))) {
+	/* A datagram is diverted whole or not at all. */
+	if (flow->state == DIVERTING && (s->p.fragment & FRAGMENT_OFFSET) && has_room(s))
+		return divert(skb, s, flow);
+	if (is_clear(s, flow) || (overflows(s, flow) && is_allowed(s))) {
 		flow->state = PASSING;
-		if (flow->interruption)
-			flow->interruption++;
 		return pass(skb, s);
 	}
 	if (flow->state == JOINING && !flow->returned && flow->queued < AHEAD) {
@@ -316,51 +303,71 @@ static __always_inline int judge(struct __sk_buff *skb, struct situation *s, str
 	return s->interface.mode == MODE_OBSERVING ? observe(skb, s, flow) : enforce(skb, s, flow);
 }
 
-SEC("classifier") int ibmcast_gate(struct __sk_buff *skb)
+/* The rest of a datagram that receivers have given up on is refused, once. */
+static __always_inline int replay(struct packet *p, struct flow *flow, struct totals *totals)
 {
-	struct packet p = {};
-	struct interface *interface;
-	__u32 zero = 0, *own;
-	struct flow *flow;
-	__u64 cookie;
-	__s64 now;
+	bool too_late = (p->fragment & FRAGMENT_OFFSET) && !flow->interrupted &&
+			totals->fragments - flow->fragments > INTERRUPTION;
 
-	if (!read_packet(skb, &p))
+	flow->interrupted = too_late;
+	flow->fragments = totals->fragments;
+	return too_late ? TC_ACT_SHOT : PASS;
+}
+
+static __always_inline int decide(struct __sk_buff *skb, struct packet *p)
+{
+	struct flow *flow = bpf_map_lookup_elem(&flows, &p->key);
+	__s64 now = bpf_ktime_get_ns();
+	struct interface *interface;
+	struct totals *all;
+	__u32 zero = 0, *own;
+	__u64 cookie;
+
+	if (flow && flow->state == PASSING && now - (__s64)flow->last_packet < LEASE && !p->is_report &&
+	    !(p->fragment && flow->overtaking))
 		return PASS;
-	now = bpf_ktime_get_ns();
-	flow = bpf_map_lookup_elem(&flows, &p.key);
-	if (flow && flow->state == PASSING && now - (__s64)flow->last_packet < LEASE && !p.is_report &&
-	    !(p.fragment && flow->overtaking))
+	if (!(all = bpf_map_lookup_elem(&totals, &zero)))
 		return PASS;
 
 	/* A replay is known by its socket, since CAP_NET_RAW can forge a mark. */
 	cookie = bpf_get_socket_cookie(skb);
 	own = bpf_map_lookup_elem(&own_sockets, &cookie);
 	if (own) {
-		if (*own == SOCKET_REPLAY) {
-			if (flow)
-				flow->interruption = (p.fragment & MORE_FRAGMENTS) / MORE_FRAGMENTS;
-			return PASS;
-		}
+		if (*own == SOCKET_REPLAY)
+			return flow ? replay(p, flow, all) : PASS;
 		*own = SOCKET_TEST_SEEN;
 		return DROP;
 	}
 
-	interface = bpf_map_lookup_elem(&interfaces, &p.key.ifindex);
+	interface = bpf_map_lookup_elem(&interfaces, &p->key.ifindex);
 	if (!interface)
 		return PASS;
-	p.uid = cookie && !p.key.control ? bpf_get_socket_uid(skb) : KERNEL_UID;
+	p->uid = cookie && !p->key.control ? bpf_get_socket_uid(skb) : KERNEL_UID;
 
 	struct situation s = {
-		.p = p, .interface = *interface, .now = now,
-		.weight = (skb->gso_segs ?: 1) + (skb->len - sizeof(p.link)) / WEIGHT_BYTES,
+		.p = *p, .interface = *interface, .totals = all, .now = now,
+		.weight = (skb->gso_segs ?: 1) + (skb->len - sizeof(p->link)) / WEIGHT_BYTES,
 	};
 
-	if (!(s.daemon = bpf_map_lookup_elem(&daemon, &zero)) ||
-	    !(s.totals = bpf_map_lookup_elem(&totals, &zero)) || !weigh(&s))
+	if (!(s.daemon = bpf_map_lookup_elem(&daemon, &zero)) || !weigh(&s))
 		return PASS;
 	read_decisions(&s);
 	return judge(skb, &s, flow, cookie);
+}
+
+SEC("classifier") int ibmcast_gate(struct __sk_buff *skb)
+{
+	struct packet p = {};
+	struct totals *all;
+	__u32 zero = 0;
+	int verdict;
+
+	if (!read_packet(skb, &p))
+		return PASS;
+	verdict = decide(skb, &p);
+	if (p.fragment && verdict == PASS && (all = bpf_map_lookup_elem(&totals, &zero)))
+		all->fragments++;
+	return verdict;
 }
 
 /* What is attached to the interface. It outlives a killed daemon, and then passes everything. */

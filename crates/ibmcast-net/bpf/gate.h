@@ -28,7 +28,9 @@ struct flow {
 	__u32 queued;		/* packets that went ahead to a driver that may still be joining */
 	__u32 returned;		/* those of them that it has taken out of its queue again */
 	__u32 overtaking;	/* it passes while the daemon still keeps some */
-	__u32 interruption;	/* 1 + its fragments that have passed in the middle of a replayed datagram */
+	__u32 interrupted;	/* its last replay was refused: the datagram must start again */
+	__u32 fragments;	/* the count in `totals` at its last replay */
+	__u32 padding;
 	__u64 dropped;
 	/* The socket that sends, and when it was last seen to. */
 	__u64 cookie;
@@ -88,7 +90,7 @@ struct totals {
 	__u64 last_nudge;
 	__u64 flood_drops;
 	__u32 reads_seen;
-	__u32 padding;
+	__u32 fragments;	/* IPv4 fragments that have passed, roughly */
 };
 
 enum { NOTE_DIVERTED = 1, NOTE_FIRST, NOTE_PASSED, NOTE_SENDER, NOTE_REPORT, NOTE_NUDGE };

@@ -226,6 +226,11 @@ impl GateMaps {
         })
     }
 
+    /// Whether the gate has refused the flow's last replay, as the rest of an interrupted datagram.
+    pub fn was_interrupted(&self, index: IfIndex, destination: Destination) -> bool {
+        self.flows.get(flow_key::new(index, destination)).is_some_and(|flow| flow.interrupted != 0)
+    }
+
     /// Every destination that the gate keeps count of.
     pub fn destinations(&self) -> Vec<(IfIndex, Destination)> {
         self.flows.keys().into_iter().map(|key| (IfIndex(key.ifindex), key.destination())).collect()

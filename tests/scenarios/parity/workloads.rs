@@ -61,6 +61,8 @@ fn new_ipv6_neighbours(lab: &Lab, side: Side, count: u32) -> Vec<Arrival> {
         let host = lab.host(number);
         let add = |last| format!("address add fd00::1:{last:x}/64 dev ib{number} nodad");
         with_new_groups(lab, lasts.len() as u32, || host.ip_batch(lasts.iter().map(add)));
+        // The driver keeps 3 packets while it asks for the path to a port. Real neighbours have a port each.
+        assert!(lab.host(1).ping(host.ipv4()));
         host.listen_to_many("fd00::1:1", 0)
     };
     let receivers: Vec<_> = lasts.chunks(ADDRESSES).zip(2..).map(listen).collect();
@@ -90,6 +92,18 @@ fn a_flat_out_snapshot_of_100_groups_that_the_daemon_trails() {
         daemon.iter().for_each(|daemon| daemon.renice(5));
 
         publisher(lab, 100, Duration::ZERO).burst(20_000);
+
+        settled(&receiver)
+    });
+}
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn fragmented_datagrams_to_150_new_groups() {
+    assert_parity(1024, |lab, side| {
+        let (_daemon, receiver) = (side.daemon(lab), listen(lab, 2, FIRST, 150));
+
+        publisher(lab, 150, Duration::ZERO).size(5000).burst(600);
 
         settled(&receiver)
     });

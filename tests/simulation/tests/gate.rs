@@ -98,3 +98,24 @@ fn a_new_sender_is_told_once_the_last_has_stopped() {
 
     assert_eq!([changes(&[1]), changes(&[1, 2]), changes(&[2])], [0, 0, 1]);
 }
+
+#[test]
+fn the_rest_of_a_replayed_datagram_is_refused_once_if_64_other_fragments_came_between() {
+    for (between, goes) in [(63, true), (64, false)] {
+        let mut native = Native::enforcing();
+        native.maps().vouch(INDEX, mgid(2), Some(Duration::ZERO)).unwrap();
+        native.send(0, &mut 0);
+        let passes = |socket, group, offset| {
+            let mut frame = framed(mgid(group), &packet(destination(group), 92, 0));
+            (frame[30], frame[31]) = (0x20, offset);
+            native.gate.judge(INDEX, socket, &mut 0, frame, native.now).passed
+        };
+
+        assert!(passes(Socket::REPLAY, 1, 0));
+        assert!((0..between).all(|_| passes(Socket::of(0), 2, 0)));
+
+        assert_eq!(passes(Socket::REPLAY, 1, 1), goes);
+        assert_eq!(native.gate.maps.was_interrupted(INDEX, destination(1)), !goes);
+        assert!(passes(Socket::REPLAY, 1, 1));
+    }
+}

@@ -8,12 +8,15 @@ use crate::limits::REPLAY_TICK;
 use crate::outbox::Outbox;
 use crate::shares::Shares;
 use crate::status::PacketCounts;
+use crate::terms::When;
 use crate::{GateRule, Packet, Sequence};
 
 /// The driver has joined, or has given up and dropped the leading packet, within this time.
 const LEAD_PATIENCE: Duration = Duration::from_secs(10);
 /// A device that has refused this many times in a row is dropping, not busy.
 const CONGESTIONS: u32 = 2000;
+/// Of the largest datagram, with an MTU of 1024.
+const MOST_FRAGMENTS: usize = 66;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[rustfmt::skip]
@@ -46,14 +49,16 @@ pub(super) struct Books<'a> {
 pub(super) enum Output {
     SetRule(Option<GateRule>),
     Send { packet: Packet, lead: bool },
-    /// It wants [a turn](Backlog::handle_turn): at once, or in the next batch.
-    Turn { next_batch: bool },
+    /// It wants [a turn](Backlog::handle_turn).
+    Turn(When),
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Backlog {
     passage: Passage,
     kept: VecDeque<Packet>,
+    /// The fragments of the datagram last replayed, in case it must start again.
+    begun: Vec<Packet>,
     latest: Sequence,
     /// Times in a row that the device has refused a packet, and how many it had taken before.
     congestions: (u32, u64),
@@ -161,7 +166,7 @@ impl Backlog {
 
     fn replay(&mut self, arrivals: u32) {
         self.passage = Passage::Replaying { arrivals };
-        self.outbox.push(Output::Turn { next_batch: false });
+        self.outbox.push(Output::Turn(When::InTurn));
     }
 
     /// Replays one packet, for one that has come meanwhile or else if the batch has room. True if
@@ -176,12 +181,16 @@ impl Backlog {
             self.open();
             return false;
         }
-        // Receivers give up on a datagram when 64 other fragments come between two of its own.
         let goes = arrivals > 0 || batch_has_room || self.kept[0].continues_a_datagram();
         if goes {
             self.send(false, books);
         }
-        self.outbox.push(Output::Turn { next_batch: !goes });
+        // Receivers give up on a datagram when 64 other fragments come between two of its own.
+        self.outbox.push(Output::Turn(match self.kept.front() {
+            Some(next) if next.continues_a_datagram() => When::Next,
+            _ if goes => When::InTurn,
+            _ => When::NextBatch,
+        }));
         arrivals == 0 && batch_has_room
     }
 
@@ -198,6 +207,7 @@ impl Backlog {
     /// The device had no room for the packet just replayed.
     pub(super) fn handle_congestion(&mut self, packet: Packet, books: &mut Books<'_>) {
         self.count(books, |counts| counts.replayed -= 1);
+        self.begun.pop_if(|last| last.sequence == packet.sequence);
         let (times, taken) = self.congestions;
         let times = if taken == self.counts.replayed { times + 1 } else { 1 };
         self.congestions = (times, self.counts.replayed);
@@ -214,6 +224,17 @@ impl Backlog {
         self.kept.push_front(charged(packet, books));
     }
 
+    /// Receivers have given up on the datagram of the fragment just replayed, so it starts again.
+    pub(super) fn handle_interruption(&mut self, packet: Packet, books: &mut Books<'_>) {
+        self.begun.pop_if(|last| last.sequence == packet.sequence);
+        self.begun.push(packet);
+        while let Some(fragment) = self.begun.pop() {
+            self.count(books, |counts| counts.replayed -= 1);
+            self.kept.push_front(charged(fragment, books));
+        }
+        self.handle_lead_taken(None);
+    }
+
     /// The kernel would not take the packet just replayed.
     pub(super) fn handle_failure(&mut self, books: &mut Books<'_>) {
         self.count(books, PacketCounts::note_failure);
@@ -223,6 +244,10 @@ impl Backlog {
     fn send(&mut self, lead: bool, books: &mut Books<'_>) {
         let packet = self.take(books).expect("only a backlog with packets sends");
         self.count(books, |counts| counts.replayed += 1);
+        if !packet.continues_a_datagram() || self.begun.len() >= MOST_FRAGMENTS {
+            self.begun.clear();
+        }
+        self.begun.extend(packet.is_continued().then(|| packet.clone()));
         self.outbox.push(Output::Send { packet, lead });
     }
 
@@ -238,6 +263,10 @@ impl Backlog {
 
     fn open(&mut self) {
         (self.passage, self.congestions) = (Passage::Open, (0, 0));
+        // The rest of a datagram may still be in the tap.
+        if self.begun.last().is_none_or(|last| last.sequence != self.latest) {
+            self.begun = Vec::new();
+        }
         self.set_open(self.replayed());
     }
 

@@ -51,7 +51,12 @@ impl Group {
             (Err(Some(why)), InterfaceEvent::Diverted(to, packet)) => {
                 return self.hand_on((index, to), packet, why, cx);
             }
-            (_, InterfaceEvent::Congested(..) | InterfaceEvent::ReplayFailed(_)) => {
+            (
+                _,
+                InterfaceEvent::Congested(..)
+                | InterfaceEvent::Interrupted(..)
+                | InterfaceEvent::ReplayFailed(_),
+            ) => {
                 return cx.interface(index).counts.packets.note_failure();
             }
             _ => return,
@@ -76,6 +81,9 @@ impl Group {
                 self.membership.handle_driver_joined();
             }
             InterfaceEvent::Congested(_, packet) => sender.backlog.handle_congestion(packet, books),
+            InterfaceEvent::Interrupted(_, packet) => {
+                sender.backlog.handle_interruption(packet, books)
+            }
             InterfaceEvent::ReplayFailed(_) => sender.backlog.handle_failure(books),
             InterfaceEvent::GateRead(_, reading) => {
                 sender.backlog.handle_gate_drops(reading.dropped);
@@ -179,7 +187,7 @@ impl Group {
                         InterfaceAction::Replay { destination: to, mgid, packet, lead },
                     );
                 }
-                Turn { next_batch } => cx.shared.pacer.queue((index, to), next_batch),
+                Turn(when) => cx.shared.pacer.queue((index, to), when),
             }
         }
     }

@@ -6,6 +6,7 @@ pub(crate) mod audit;
 mod crowding;
 pub(crate) mod direct;
 mod directory;
+mod flights;
 mod queue;
 pub(crate) mod scheduler;
 pub(crate) mod subnet;

@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use ibmcast_proto::{Mgid, Mlid, Reply, Request, SaStatus};
 
 use super::allowance::Allowance;
+use super::flights::{Flight, Flights};
 use super::queue::{FairQueue, Lane, Turn};
 use crate::backoff::Backoff;
 use crate::clock::{Clock, earliest};
@@ -48,17 +49,6 @@ struct Progress {
 }
 
 #[derive(Debug)]
-struct Flight {
-    job: Job,
-    sent: Instant,
-    overdue: Instant,
-    /// No answer does not mean that the SA is down, and it is given up in the end.
-    optional: bool,
-    /// It is one of the [`EXTRA_JOINS`].
-    extra: bool,
-}
-
-#[derive(Debug)]
 #[rustfmt::skip]
 enum Contact {
     /// No answer is owed.
@@ -89,7 +79,7 @@ pub(crate) struct Totals {
 pub(crate) struct Scheduler {
     jobs: HashMap<Job, Progress>,
     queue: FairQueue,
-    flights: Vec<Flight>,
+    flights: Flights,
     /// How many of the [`EXTRA_JOINS`] may be out.
     extra_joins: usize,
     allowance: Allowance,
@@ -105,7 +95,7 @@ impl Scheduler {
         Self {
             jobs: HashMap::default(),
             queue: FairQueue::default(),
-            flights: Vec::new(),
+            flights: Flights::default(),
             extra_joins: EXTRA_JOINS,
             allowance: Allowance::new(now),
             contact: Contact::Quiet,
@@ -229,7 +219,7 @@ impl Scheduler {
         outcome: Result<Mlid, HoldError>,
         now: Instant,
     ) {
-        let flight = self.flights.iter().find(|flight| flight.job == Job::Hold(mgid));
+        let flight = self.flights.get(Job::Hold(mgid));
         match outcome {
             Ok(_) => {
                 self.totals.results.succeeded += 1;
@@ -252,7 +242,7 @@ impl Scheduler {
     /// Drops every job but keeps the rate limit, which a restarting SM must not refill.
     pub(super) fn handle_reset(&mut self) {
         self.jobs.clear();
-        self.flights.clear();
+        self.flights = Flights::default();
         self.extra_joins = EXTRA_JOINS;
         self.queue = FairQueue::default();
         self.no_sm = false;
@@ -264,11 +254,11 @@ impl Scheduler {
     }
 
     fn is_owed_an_answer(&self) -> bool {
-        self.flights.iter().any(|flight| !flight.optional)
+        self.flights.owed_since().is_some()
     }
 
     fn finish(&mut self, job: Job) -> bool {
-        self.flights.retain(|flight| flight.job != job);
+        self.flights.remove(job);
         if !self.is_silent() && !self.is_owed_an_answer() {
             self.contact = Contact::Quiet;
         }
@@ -286,9 +276,9 @@ impl Scheduler {
                 return Some(Output::Silent);
             }
         }
-        while let Some(late) = self.flights.iter().position(|flight| clock.is_past(flight.overdue))
+        while let Some((_, job)) = self.flights.first_overdue().filter(|(at, _)| clock.is_past(*at))
         {
-            let job = self.flights.remove(late).job;
+            self.flights.remove(job);
             let Progress { lane, attempts, .. } = self.jobs[&job];
             self.totals.results.unanswered += u64::from(matches!(job, Job::Ask(_)));
             // Another lane may have come to want it since it was sent.
@@ -311,7 +301,7 @@ impl Scheduler {
                 }
             }?;
             // Jobs that were finished or started from another lane are still in the queue.
-            if self.has(job) && !self.flights.iter().any(|flight| flight.job == job) {
+            if self.has(job) && self.flights.get(job).is_none() {
                 self.launch(job, extra, clock);
                 return Some(Output::Start(job));
             }
@@ -319,14 +309,14 @@ impl Scheduler {
     }
 
     fn has_window(&self) -> bool {
-        self.flights.iter().filter(|flight| !flight.extra).count() < REQUESTS_IN_FLIGHT
+        self.flights.in_window() < REQUESTS_IN_FLIGHT
     }
 
     /// When a sender's join may go although the window is full.
     fn extra_join_at(&self) -> Option<Instant> {
         let room = self.flights.len() < REQUESTS_IN_FLIGHT + self.extra_joins;
-        let oldest = self.flights.iter().find(|flight| !flight.optional)?;
-        (room && !self.is_silent() && self.queue.has_any(is_senders)).then(|| oldest.sent + SLOW)
+        let oldest = self.flights.owed_since()?;
+        (room && !self.is_silent() && self.queue.has_any(is_senders)).then(|| oldest + SLOW)
     }
 
     /// A silent SA is asked one question at a time, and `doctor`'s.
@@ -362,7 +352,7 @@ impl Scheduler {
         // A question that is out keeps its place in the window, and shows whether the SA is there.
         progress.revocable &= matches!(job, Job::Hold(_) | Job::Ask(Request::Join { .. }));
         let optional = may_be_ignored(job) || progress.lane == Lane::Inquiry;
-        self.flights.push(Flight { job, sent, overdue: clock.within(patience), optional, extra });
+        self.flights.insert(job, Flight { sent, overdue: clock.within(patience), optional, extra });
         if !optional && matches!(self.contact, Contact::Quiet) {
             self.contact = Contact::Expecting { until: sent + SILENCE };
         }
@@ -377,7 +367,7 @@ impl Scheduler {
             true => self.queue.has_any(self.open_lanes(true)).then(|| self.allowance.next()),
             false => self.extra_join_at(),
         };
-        earliest([silence, start, self.flights.iter().map(|it| it.overdue).min()])
+        earliest([silence, start, self.flights.first_overdue().map(|(at, _)| at)])
     }
 }
 

@@ -3,9 +3,10 @@
 //! The SA answers a join before the SM has written them, and no fixed wait fits. But the SA shows how
 //! many SMPs the SM has sent. When that count has moved and then stands still, the SM has finished.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
+use foldhash::HashSet;
 use ibmcast_proto::Mgid;
 
 use crate::outbox::Outbox;

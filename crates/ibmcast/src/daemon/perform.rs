@@ -63,6 +63,11 @@ impl Daemon<'_> {
                     Replayed::Failed => {
                         self.tell_about(index, InterfaceEvent::ReplayFailed(destination))
                     }
+                    Replayed::Congested
+                        if self.network.gate.maps.was_interrupted(index, destination) =>
+                    {
+                        self.tell_about(index, InterfaceEvent::Interrupted(destination, packet))
+                    }
                     Replayed::Congested => {
                         self.tell_about(index, InterfaceEvent::Congested(destination, packet))
                     }

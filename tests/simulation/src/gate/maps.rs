@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use ibmcast_net::{Entry, Error, Table, Tables};
 
-const LARGEST: usize = 80;
+const LARGEST: usize = 96;
 
 /// Room for any key or value, aligned for any.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -14,6 +14,7 @@ use helpers::Call;
 use maps::Maps;
 
 const PASS: i32 = -1;
+const REFUSE: i32 = 2;
 const REDIRECT: i32 = 7;
 const TAP: IfIndex = IfIndex(99);
 /// The gate's clock at the start. A real one is never near zero.
@@ -28,7 +29,7 @@ pub struct Socket {
 
 impl Socket {
     /// The daemon's own.
-    pub(crate) const REPLAY: Self = Self { cookie: 1, owner: Uid(0) };
+    pub const REPLAY: Self = Self { cookie: 1, owner: Uid(0) };
 
     /// One of this user's.
     pub fn of(owner: u32) -> Self {
@@ -48,7 +49,7 @@ pub struct Judgement {
 impl Judgement {
     /// From the notes that were `copied` to the tap, the program's `verdict`, and the frame after it.
     pub fn new(copied: Vec<Note>, verdict: i32, frame: &[u8]) -> Self {
-        assert!([PASS, REDIRECT].contains(&verdict), "the gate's verdict is {verdict}");
+        assert!([PASS, REFUSE, REDIRECT].contains(&verdict), "the gate's verdict is {verdict}");
         let diverted = Note::from(frame);
         assert!(verdict == REDIRECT || diverted == Note::Stray, "a note was sent to the driver");
         let mut notes = copied;

@@ -23,7 +23,7 @@ fn sends(number: u32, lead: bool) -> Output {
     Output::Send { packet: packet(number), lead }
 }
 
-const TURN: Output = Output::Turn { next_batch: false };
+const TURN: Output = Output::Turn(When::InTurn);
 
 impl Bench {
     fn keeping(count: u32) -> Self {
@@ -84,7 +84,7 @@ fn packets_that_come_during_the_replay_go_on_top_of_the_batch() {
     bench.with(|it, _| it.handle_lead_taken(None));
     bench.with(|it, books| assert!(!it.handle_packet(packet(4), books)));
     assert_eq!(bench.turn(false), [sends(2, false), TURN]);
-    assert_eq!(bench.turn(false), [Output::Turn { next_batch: true }]);
+    assert_eq!(bench.turn(false), [Output::Turn(When::NextBatch)]);
 }
 
 #[test]
@@ -141,4 +141,29 @@ fn a_batch_does_not_end_in_the_middle_of_a_datagram() {
     bench.with(|it, books| it.handle_packet(fragment.clone(), books));
     bench.with(|it, _| it.handle_lead_taken(None));
     assert_eq!(bench.turn(false), [Output::Send { packet: fragment, lead: false }, TURN]);
+}
+
+#[test]
+fn a_datagrams_fragments_go_in_a_row_and_start_again_if_they_were_interrupted() {
+    let fragment = |number: u32| {
+        let mut packet = packet(number);
+        (packet.bytes[0], packet.bytes[6], packet.bytes[7]) =
+            (0x45, if number < 3 { 0x20 } else { 0 }, number as u8 - 1);
+        packet
+    };
+    let goes =
+        |number, when| [Output::Send { packet: fragment(number), lead: false }, Output::Turn(when)];
+    let mut bench = Bench::keeping(0);
+    (1..=3).for_each(|n| _ = bench.with(|it, books| it.handle_packet(fragment(n), books)));
+    bench.with(|it, books| it.handle_go(books.now, books));
+    bench.with(|it, _| it.handle_lead_taken(None));
+    assert_eq!(bench.with(|it, books| it.handle_turn(false, books)), goes(2, When::Next));
+    assert_eq!(bench.with(|it, books| it.handle_turn(false, books)), goes(3, When::InTurn));
+
+    bench.with(|it, books| it.handle_interruption(fragment(3), books));
+
+    for (number, when) in [(1, When::Next), (2, When::Next), (3, When::InTurn)] {
+        assert_eq!(bench.with(|it, books| it.handle_turn(true, books)), goes(number, when));
+    }
+    assert_eq!((bench.totals.replayed, bench.in_hand), (3, 0));
 }
