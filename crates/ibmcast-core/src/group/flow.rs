@@ -93,6 +93,8 @@ pub(super) struct Situation {
     pub(super) permissive: bool,
     /// The SA is being asked whether the group exists.
     pub(super) asking: bool,
+    /// The group is sure to exist, and its join waits behind many others.
+    pub(super) held_up: bool,
     /// When the driver will have joined for the daemon's listing.
     pub(super) listed_until: Option<Instant>,
     pub(super) reach: Reach,
@@ -283,8 +285,8 @@ impl Flow {
                 Some(its.patience)
             }
             Reach::NotReady { .. } => Some(SILENCE),
-            // The driver would wait for the join too, but not for a question.
-            _ if its.has_credit && its.asking => Some(its.patience),
+            // The driver would wait for the join too, but not for a question or for its turn.
+            _ if (its.has_credit && its.asking) || its.held_up => Some(its.patience),
             _ => soliciting.then_some(SOLICITATION_LIFE),
         };
         *until = longest.map(|longest| *since + longest);
@@ -297,6 +299,7 @@ impl Flow {
             Reach::Blocked => self.defer(its, clock),
             Reach::NotReady { carrier: true } if overdue => self.defer(its, clock),
             Reach::NotReady { .. } if overdue => self.refuse(Cause::NoCarrier, its, clock),
+            _ if overdue && its.held_up => self.allow(clock.now(), its),
             _ if overdue && its.has_credit => self.defer(its, clock),
             _ if overdue => self.refuse(Cause::NoNeighbour, its, clock),
             // The gate has no credit to go by: rules differ between groups, or another user sprays.

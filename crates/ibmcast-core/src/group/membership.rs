@@ -153,6 +153,11 @@ impl Membership {
         matches!(self.state, Queued(_))
     }
 
+    /// Whether a sendonly hold waits for its turn, and the driver's own join would create nothing.
+    pub(super) fn is_queued_for_existing(&self) -> bool {
+        matches!(self.state, Queued(Hold { creation: None, means: Means::Counted(_), .. }))
+    }
+
     pub(super) fn is_doubtful(&self) -> bool {
         self.history == History::Doubtful
     }

@@ -11,7 +11,7 @@ use super::flow::{self, Flow, Footing, Reach};
 use super::membership::Membership;
 use super::needs::Needs;
 use crate::interface::Interface;
-use crate::limits::{OMNI_PATH_DELAY, TRACKED_FLOWS};
+use crate::limits::{OMNI_PATH_DELAY, REQUESTS_IN_FLIGHT, TRACKED_FLOWS};
 use crate::port::{Lane, Port};
 use crate::settings::{InterfaceSettings, Join, Mode, Policy};
 use crate::shared::Shared;
@@ -248,6 +248,8 @@ impl Group {
         flow::Situation {
             permissive,
             asking: self.membership.is_asking(),
+            held_up: self.membership.is_queued_for_existing()
+                && cx.port.scheduler.backlog() > REQUESTS_IN_FLIGHT,
             // The driver of an interface that has only just been told to join is not yet done.
             listed_until: interest.listed_at.map(|at| at + cx.port.switches.guess()),
             has_credit: permissive || (sender.flow.is_waiting() && has_credit()),

@@ -33,6 +33,7 @@ impl Bench {
             asking: false,
             listed_until: None,
             driver_idle: DriverIdle::DEFAULT,
+            held_up: false,
             patience: millis(750),
         };
         let mut bench = Self { flow: Flow::new(clock.now()), its, clock };
@@ -178,4 +179,13 @@ fn it_ends_only_when_the_gate_too_has_seen_nothing() {
     assert_eq!((bench.run(), bench.run()), (vec![Report(Cause::Expired), Rearm], vec![ReadGate]));
     bench.flow.handle_reading(None);
     assert_eq!(bench.run(), [Forget]);
+}
+
+#[test]
+fn nor_for_its_joins_turn_if_the_group_exists() {
+    let mut bench = Bench::new(Policy::JoinExisting);
+    (bench.its.held_up, bench.its.footing) = (true, Footing::Coming);
+    let (waited, said) = bench.wait();
+    assert_eq!(waited, bench.its.patience);
+    assert_eq!(said, [Report(Cause::JoinedExisting), Go { at: bench.clock.now() }]);
 }
