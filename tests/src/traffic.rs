@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
@@ -11,6 +11,7 @@ use nix::net::if_::if_nametoindex;
 use nix::sched::{CloneFlags, setns};
 use nix::sys::socket::{setsockopt, sockopt};
 use nix::unistd::{Gid, Uid, setgid, setuid};
+use rustix::net::sockopt::set_ip_multicast_if_with_ifindex;
 use serde::{Deserialize, Serialize};
 use socket2::{Domain, Socket, Type};
 use zerocopy::IntoBytes;
@@ -116,11 +117,14 @@ impl Traffic {
     fn open_socket(&self) -> io::Result<Socket> {
         let socket = Socket::new(Domain::for_address(self.destination(0)), Type::DGRAM, None)?;
         socket.set_nonblocking(!self.blocking)?;
+        let index = if_nametoindex(self.interface.as_str())?;
         if self.first_group.is_ipv4() {
-            socket.bind_device(Some(self.interface.as_bytes()))?;
+            // Before Linux 5.7 only root may bind to a device.
+            let any = Ipv4Addr::UNSPECIFIED;
+            set_ip_multicast_if_with_ifindex(&socket, &any, &any, index)?;
             setsockopt(&socket, sockopt::Ipv4RecvErr, &true)?;
         } else {
-            socket.set_multicast_if_v6(if_nametoindex(self.interface.as_str())?)?;
+            socket.set_multicast_if_v6(index)?;
             setsockopt(&socket, sockopt::Ipv6RecvErr, &true)?;
         }
         Ok(socket)
