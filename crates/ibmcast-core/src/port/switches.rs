@@ -13,14 +13,14 @@ use crate::outbox::Outbox;
 
 /// A working SM sends dozens of SMPs in this time, and a switch has acted on the last of them.
 const STILL: Duration = Duration::from_micros(1500);
-/// Unless the SM has sent just as many as last time, or had sent them all within [`STILL`] then, it may
+/// Unless the SM has sent about as many as last time, or had sent them all within [`STILL`] then, it may
 /// only be pausing for less than this.
 const PAUSE: Duration = Duration::from_millis(8);
 const FIRST_LOOK: Duration = Duration::from_micros(250);
 /// Where there is no telling when the SM will be done, each wait is this much longer than the last.
 const GROWTH: u32 = 4;
 /// A question comes this much later than the SM should be done, so that it seldom takes another.
-const MARGIN: f64 = 1.2;
+const MARGIN: f64 = 1.15;
 /// With no evidence at all: longer than OpenSM needs for 2000 hosts.
 const BLIND: Duration = Duration::from_millis(250);
 /// An SA that did not show the count is not asked again for this long.
@@ -31,6 +31,8 @@ const SULK: Duration = Duration::from_secs(600);
 struct Sample {
     count: u32,
     at: Instant,
+    /// When it was most likely read. The SM's work can hold a question up.
+    read: Instant,
 }
 
 /// What one join has been seen to take.
@@ -38,12 +40,31 @@ struct Sample {
 struct Usual {
     time: Duration,
     smps: Option<u32>,
+    /// The join since has taken many more. That may have been another node's doing.
+    exceeded: bool,
+}
+
+impl Usual {
+    /// The table grows and shrinks a block at a time.
+    fn is_about(self, sent: u32) -> bool {
+        self.smps.is_some_and(|smps| smps.abs_diff(sent) <= smps / 16)
+    }
+
+    fn after(self, time: Duration, sent: u32) -> Self {
+        let more = self.smps.is_some_and(|smps| sent > smps) && !self.is_about(sent);
+        match more && !self.exceeded {
+            true => Self { exceeded: true, ..self },
+            false => Self { time, smps: Some(sent), exceeded: false },
+        }
+    }
 }
 
 /// The samples since the oldest join that waits.
 #[derive(Debug, Clone, Copy)]
 struct Series {
     base: u32,
+    /// The shortest of their round trips.
+    quickest: Duration,
     last: Sample,
     /// SMPs a second before that sample.
     rate: Option<f64>,
@@ -54,8 +75,13 @@ struct Series {
 }
 
 impl Series {
-    fn from(sample: Sample) -> Self {
-        Self { base: sample.count, last: sample, rate: None, reached: sample.at, next: None }
+    /// Starts anew from that sample.
+    fn rebased(self, last: Sample) -> Self {
+        Self::new(last, self.quickest)
+    }
+
+    fn new(last: Sample, quickest: Duration) -> Self {
+        Self { base: last.count, quickest, last, rate: None, reached: last.read, next: None }
     }
 }
 
@@ -154,47 +180,57 @@ impl Switches {
             return (self.series, self.quiet_until) = (None, Some(now + SULK));
         };
         self.round_trip = now - at;
-        let sample = Sample { count, at };
+        let quickest = self.series.map_or(self.round_trip, |it| it.quickest.min(self.round_trip));
+        let sample = Sample { count, at, read: now - quickest };
         self.series = Some(match (self.series, self.waiting.front()) {
-            (Some(series), Some(&(_, start))) if start < at => self.judge(series, sample, start),
-            _ => Series::from(sample),
+            (Some(series), Some(&(_, start))) if start < at => {
+                self.judge(Series { quickest, ..series }, sample, start)
+            }
+            _ => Series::new(sample, quickest),
         });
     }
 
     /// What a sample says about the joins that wait, the oldest of which was answered at `start`.
     fn judge(&mut self, series: Series, sample: Sample, start: Instant) -> Series {
-        let (elapsed, sent) = (sample.at - start, sample.count.wrapping_sub(series.base));
+        let (elapsed, sent) = (sample.read - start, sample.count.wrapping_sub(series.base));
         let much_later = Some(start + elapsed * GROWTH);
         if sent == 0 {
             self.release(|since, wait| since + wait <= sample.at);
             let next = much_later.min(Some(start + self.blind_wait()));
-            return Series { next: next.filter(|next| *next > sample.at), ..Series::from(sample) };
+            return Series {
+                next: next.filter(|next| *next > sample.at),
+                ..series.rebased(sample)
+            };
         }
         let (step, since) =
-            (sample.count.wrapping_sub(series.last.count), series.last.at.max(start));
-        let rate = f64::from(step) / (sample.at - since).as_secs_f64().max(1e-6);
+            (sample.count.wrapping_sub(series.last.count), series.last.read.max(start));
+        let rate =
+            f64::from(step) / sample.read.saturating_duration_since(since).as_secs_f64().max(1e-6);
         let slowed = series.rate.filter(|before| rate < before * 0.9);
         let reached = match slowed {
             _ if step == 0 => series.reached,
             Some(before) => since + Duration::from_secs_f64(f64::from(step) / before),
-            None => sample.at,
+            None => sample.read,
         };
         let (alone, expected) = (self.waiting.len() == 1, self.usual.and_then(|usual| usual.smps));
         let cautious = series.last.at + self.round_trip + PAUSE;
-        let quick = self.usual.is_some_and(|usual| usual.time < STILL);
-        if step == 0 && !quick && expected != Some(sent) && sample.at < series.last.at + PAUSE {
+        let about_done = self.usual.is_some_and(|usual| usual.is_about(sent));
+        let likely_done = about_done || self.usual.is_some_and(|usual| usual.time < STILL);
+        if step == 0 && !likely_done && sample.at < series.last.at + PAUSE {
             return Series { next: Some(cautious), ..series };
         }
         if step == 0 || (alone && slowed.is_some() && expected == Some(sent)) {
-            if alone || self.usual.is_none() {
-                let time = reached.saturating_duration_since(start);
-                self.usual = Some(Usual { time, smps: alone.then_some(sent) });
-            }
+            let time = reached.saturating_duration_since(start);
+            self.usual = Some(match self.usual {
+                Some(usual) if alone => usual.after(time, sent),
+                Some(usual) => usual,
+                None => Usual { time, smps: alone.then_some(sent), exceeded: false },
+            });
             self.release(|since, _| since <= series.last.at);
-            return Series::from(sample);
+            return series.rebased(sample);
         }
         let next = match expected.filter(|expected| sent < *expected) {
-            _ if slowed.is_some() || expected == Some(sent) => None,
+            _ if slowed.is_some() || about_done => None,
             Some(expected) => {
                 let rest = f64::from(expected) / f64::from(sent) * MARGIN;
                 much_later.min(Some(start + elapsed.mul_f64(rest)))
@@ -204,9 +240,9 @@ impl Switches {
                 None => series.rate.and(much_later),
             },
         };
+        let under_way = expected.is_some_and(|it| sent < it && slowed.is_none());
+        let gap = if likely_done || under_way { STILL } else { PAUSE };
         // The SA may have read the count at any time before its answer.
-        let as_usual = expected.is_some_and(|it| sent == it || (sent < it && slowed.is_none()));
-        let gap = if quick || as_usual { STILL } else { PAUSE };
         let next = next.max(Some(sample.at + self.round_trip + gap));
         Series { last: sample, rate: Some(rate), reached, next, ..series }
     }

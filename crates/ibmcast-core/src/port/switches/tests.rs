@@ -7,13 +7,16 @@ struct Bench {
     switches: Switches,
     now: Instant,
     round_trip: Duration,
+    /// The SA reads the count no sooner than this after a join.
+    locked: Duration,
     count: u32,
 }
 
 impl Bench {
     fn new() -> Self {
         let round_trip = Duration::from_micros(100);
-        Self { switches: Switches::default(), now: Instant::now(), round_trip, count: u32::MAX - 9 }
+        let (switches, locked) = Default::default();
+        Self { switches, now: Instant::now(), round_trip, locked, count: u32::MAX - 9 }
     }
 
     /// How long joins of so many groups wait, and the questions that this takes, where the SM has
@@ -31,6 +34,7 @@ impl Bench {
         while let Some(due) = self.switches.poll_timeout() {
             self.now = self.now.max(due);
             if drain(|| self.switches.poll_output(self.now)).contains(&Output::Ask) {
+                self.now = self.now.max(start + self.locked);
                 let count = sent(self.now - start).map(|sent| self.count.wrapping_add(sent));
                 (self.now, questions) = (self.now + self.round_trip, questions + 1);
                 self.switches.handle_count(count, self.now);
@@ -93,8 +97,16 @@ fn one_series_of_questions_serves_every_join() {
 fn a_table_that_has_grown_is_waited_for_and_learnt() {
     let mut bench = Bench::new();
     bench.wait(1, pass(66, millis(2)));
-    assert!(bench.wait(1, pass(1386, millis(50))).0 >= millis(50));
+    assert!((0..2).all(|_| bench.wait(1, pass(1386, millis(50))).0 >= millis(50)));
     assert!((millis(50)..=millis(75)).contains(&bench.wait(1, pass(1386, millis(50))).0));
+}
+
+#[test]
+fn one_wait_that_another_nodes_join_has_doubled_is_not_learnt() {
+    let mut bench = Bench::new();
+    bench.wait(1, pass(1386, millis(50)));
+    assert!(bench.wait(1, pass(2772, millis(100))).0 >= millis(100));
+    assert!((millis(50)..=millis(65)).contains(&bench.wait(1, pass(1386, millis(50))).0));
 }
 
 #[test]
@@ -140,4 +152,14 @@ fn an_sm_that_puts_off_its_writes_is_not_asked_and_gets_all_the_time_there_is() 
     let mut bench = Bench::new();
     bench.switches.handle_habit(true);
     assert_eq!(bench.wait(3, pass(66, millis(2))), (PATIENCE, 0));
+}
+
+#[test]
+fn a_question_that_the_sms_work_has_held_up_does_not_make_it_seem_quick() {
+    let mut bench = Bench::new();
+    bench.locked = millis(200);
+    bench.wait(1, pass(6432, millis(185)));
+    bench.locked = Duration::ZERO;
+    let after_thinking = |at: Duration| pass(6432, millis(165))(at.saturating_sub(millis(20)));
+    assert!(bench.wait(1, after_thinking).0 >= millis(185));
 }
