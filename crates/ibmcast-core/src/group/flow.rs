@@ -285,8 +285,10 @@ impl Flow {
                 Some(its.patience)
             }
             Reach::NotReady { .. } => Some(SILENCE),
-            // The driver would wait for the join too, but not for a question or for its turn.
-            _ if (its.has_credit && its.asking) || its.held_up => Some(its.patience),
+            // The driver would wait for the join too, but not for its turn or for a question. A daemon
+            // that is so far behind has read the packet late, and will be slow to hand it over.
+            _ if its.held_up => Some(its.patience / 2),
+            _ if its.has_credit && its.asking => Some(its.patience),
             _ => soliciting.then_some(SOLICITATION_LIFE),
         };
         *until = longest.map(|longest| *since + longest);

@@ -212,6 +212,11 @@ impl Group {
                     if probe {
                         cx.port.admission.handle_probe(sender.user, &mut cx.shared.clock);
                     }
+                    let room =
+                        cx.port.admission.credit(cx.port.limits(&cx.interfaces[&sender.index]), 0);
+                    if cx.port.directory.handle_unasked(room.unwrap_or(0) as usize, now) {
+                        cx.port.scheduler.ask(Lane::Link, Request::Groups);
+                    }
                 }
                 Evidence(it) => {
                     cx.port.admission.handle_evidence(mgid, it, &mut cx.shared.clock);

@@ -176,8 +176,10 @@ impl Group {
     pub(super) fn want(&self, sender: &Sender, cx: &Context<'_>) -> Option<Want> {
         let asks = sender.flow.is_waiting() && cx.interfaces[&sender.index].via().is_some();
         asks.then(|| match self.policy(&cx.interfaces[&sender.index].settings, sender.to).0 {
-            Policy::Create => Want::Create(self.room(sender, cx)),
-            Policy::JoinExisting | Policy::Drop => Want::IfExists,
+            Policy::Create if cx.port.directory.get(self.mgid).is_none() => {
+                Want::Create(self.room(sender, cx))
+            }
+            _ => Want::IfExists,
         })
     }
 

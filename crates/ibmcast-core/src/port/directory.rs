@@ -12,11 +12,29 @@ const WORTH_A_LIST: usize = 256;
 const SAMPLE: usize = 16;
 /// A group that has ended since would be created anew, so a list is soon too old.
 const FRESH: Duration = Duration::from_secs(2);
+/// A spray looks the same as a publisher until a limit is reached, and gets a list only this often.
+const FORESIGHT: Duration = Duration::from_secs(60);
+
+/// How often something has happened since a time that is still [`FRESH`].
+#[derive(Debug, Default)]
+struct Recent(Option<(usize, Instant)>);
+
+impl Recent {
+    fn count(&mut self, now: Instant) -> usize {
+        self.0.take_if(|(_, until)| *until <= now);
+        let (count, _) = self.0.get_or_insert((0, now + FRESH));
+        *count += 1;
+        *count
+    }
+}
 
 #[derive(Debug, Default)]
 pub(crate) struct Directory {
-    /// Questions that have found their group, and when they stop counting.
-    found: Option<(usize, Instant)>,
+    /// Questions that have found their group.
+    found: Recent,
+    /// Joins that have gone without a question.
+    unasked: Recent,
+    foresaw: Option<Instant>,
     asking: bool,
     list: Option<(HashMap<Mgid, GroupRecord>, Instant)>,
 }
@@ -28,13 +46,22 @@ impl Directory {
 
     /// A question has found its group, and so many flows are `undecided`. True if the list is to be asked for.
     pub(crate) fn handle_found(&mut self, undecided: usize, now: Instant) -> bool {
-        self.found.take_if(|(_, until)| *until <= now);
-        let (found, _) = self.found.get_or_insert((0, now + FRESH));
-        *found += 1;
-        let worth_it = *found >= SAMPLE && *found + undecided >= WORTH_A_LIST;
-        let asks = worth_it && !self.asking && self.list.is_none();
-        self.asking |= asks;
+        let found = self.found.count(now);
+        found >= SAMPLE && found + undecided >= WORTH_A_LIST && self.ask()
+    }
+
+    /// A join goes without a question, and so many more may. True if the list is to be asked for,
+    /// so that it is here when they have gone.
+    pub(crate) fn handle_unasked(&mut self, room: usize, now: Instant) -> bool {
+        let unasked = self.unasked.count(now);
+        let soon_needed = unasked >= WORTH_A_LIST / 2 && room <= 2 * unasked;
+        let asks = soon_needed && self.foresaw.is_none_or(|at| at + FORESIGHT <= now) && self.ask();
+        self.foresaw = asks.then_some(now).or(self.foresaw);
         asks
+    }
+
+    fn ask(&mut self) -> bool {
+        self.list.is_none() && !std::mem::replace(&mut self.asking, true)
     }
 
     /// The SA has listed its groups, for this or for `doctor`, or will not. True if that is of use.
@@ -76,5 +103,18 @@ mod tests {
 
         directory.handle_timeout(directory.poll_timeout().unwrap());
         assert_eq!(directory.get(group(1)), None);
+    }
+
+    #[test]
+    fn many_joins_that_near_a_limit_bring_one_list_a_minute() {
+        let (mut directory, start) = (Directory::default(), Instant::now());
+        let mut asked_at = |now| {
+            let asked = (1..=960).find(|joins| directory.handle_unasked(960 - joins, now));
+            directory.handle_list(&[], now);
+            directory.handle_timeout(now + FRESH);
+            asked
+        };
+        let times = [start, start + FORESIGHT / 2, start + FORESIGHT];
+        assert_eq!(times.map(&mut asked_at), [Some(320), None, Some(320)]);
     }
 }

@@ -186,6 +186,6 @@ fn nor_for_its_joins_turn_if_the_group_exists() {
     let mut bench = Bench::new(Policy::JoinExisting);
     (bench.its.held_up, bench.its.footing) = (true, Footing::Coming);
     let (waited, said) = bench.wait();
-    assert_eq!(waited, bench.its.patience);
+    assert_eq!(waited, bench.its.patience / 2);
     assert_eq!(said, [Report(Cause::JoinedExisting), Go { at: bench.clock.now() }]);
 }
