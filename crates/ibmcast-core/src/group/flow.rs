@@ -301,7 +301,7 @@ impl Flow {
             Reach::Blocked => self.defer(its, clock),
             Reach::NotReady { carrier: true } if overdue => self.defer(its, clock),
             Reach::NotReady { .. } if overdue => self.refuse(Cause::NoCarrier, its, clock),
-            _ if overdue && its.held_up => self.allow(clock.now(), its),
+            _ if overdue && its.held_up => self.leave_to_driver(its.allowance.clone(), clock),
             _ if overdue && its.has_credit => self.defer(its, clock),
             _ if overdue => self.refuse(Cause::NoNeighbour, its, clock),
             // The gate has no credit to go by: rules differ between groups, or another user sprays.
@@ -366,7 +366,11 @@ impl Flow {
             }
             self.outbox.push(Output::MayCreate);
         }
-        self.conclude(Decision::Deferred { retry_at: clock.within(DEFERRAL) }, Cause::Undecided);
+        self.leave_to_driver(Cause::Undecided, clock);
+    }
+
+    fn leave_to_driver(&mut self, cause: Cause, clock: &mut Clock) {
+        self.conclude(Decision::Deferred { retry_at: clock.within(DEFERRAL) }, cause);
         self.go(clock.now());
     }
 

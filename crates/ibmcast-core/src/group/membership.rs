@@ -242,6 +242,8 @@ impl Membership {
         let unneeded = self.hold().is_some_and(|hold| !self.is_needed(hold, needs));
         let in_the_way =
             |hold: Hold| needs.received && hold.means == Means::Counted(JoinState::SendOnly);
+        let handed_over =
+            needs.sending && needs.want.is_none() && !needs.is_assured() && !self.is_doubtful();
         match self.state {
             Idle => self.start(needs),
             Asking if needs.want.is_none() || needs.is_assured() => Idle,
@@ -252,6 +254,8 @@ impl Membership {
             }
             // It was decided on before the table was known to be full, and asks first after all.
             Queued(hold) if hold.creation == Some(Creation::Unasked) && needs.must_ask() => Idle,
+            // Its flows have been left to the driver, and ask again when there is less to do.
+            Queued(_) if handed_over && self.is_queued_for_existing() => Idle,
             Polling(..) if unneeded => self.let_go(clock),
             Polling(hold, polls, Some(at)) if clock.is_past(at) => Polling(hold, polls, None),
             // The kernel's leave must not overtake a repair.
