@@ -174,7 +174,7 @@ impl Agent {
                 }
             } else if port.crowding.poll_crowded(now) {
                 self.wake_groups(gid, |_| true);
-            } else if port.audit.poll_start(now) {
+            } else if port.audit.poll_start(port.directory.is_in_use(), now) {
                 self.start_audit(gid);
             } else {
                 next = self.ports.keys().copied().find(|other| *other > gid);

@@ -1,17 +1,19 @@
 //! When the port's memberships are next compared with the SA's table.
 
 use std::collections::BTreeSet;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use ibmcast_proto::Mgid;
 
 use crate::clock::{Clock, Window, earliest};
 
 const RELEASES_REMEMBERED: usize = 4096;
+const PUT_OFF: Duration = Duration::from_secs(3);
 
 #[derive(Debug, Default)]
 pub(crate) struct Audit {
     due: Option<Instant>,
+    put_off: bool,
     /// Groups whose hold has ended since the last audit. The kernel does not say if its leave is lost.
     released: BTreeSet<Mgid>,
 }
@@ -33,9 +35,15 @@ impl Audit {
         self.released.extract_if(.., is_unused).collect()
     }
 
-    /// True once when an audit is due.
-    pub(crate) fn poll_start(&mut self, now: Instant) -> bool {
-        self.due.take_if(|due| *due <= now).is_some()
+    /// True once when an audit is due. Its table would hold up a port that is `busy` joining
+    /// hundreds of groups, so it is put off then, but only once.
+    pub(crate) fn poll_start(&mut self, busy: bool, now: Instant) -> bool {
+        if self.due.take_if(|due| *due <= now).is_none() {
+            return false;
+        }
+        self.put_off = busy && !self.put_off;
+        self.due = self.put_off.then(|| now + PUT_OFF);
+        !self.put_off
     }
 
     pub(super) fn poll_timeout(&self) -> Option<Instant> {

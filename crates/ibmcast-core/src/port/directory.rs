@@ -44,6 +44,10 @@ impl Directory {
         self.list.as_ref()?.0.get(&mgid).copied()
     }
 
+    pub(crate) fn is_in_use(&self) -> bool {
+        self.asking || self.list.is_some()
+    }
+
     /// A question has found its group, and so many flows are `undecided`. True if the list is to be asked for.
     pub(crate) fn handle_found(&mut self, undecided: usize, now: Instant) -> bool {
         let found = self.found.count(now);
