@@ -52,6 +52,8 @@ fn healthy_nodes_say_the_same_quickly_and_leave_no_trace() {
 fn without_root_the_daemon_asks_and_cannot_be_made_to_flood() {
     let lab = Lab::builder().hosts(2).start();
     let mut agent = lab.host(1).agent(CREATE);
+    // The daemon's first audit is a table query too.
+    sleep(secs(3));
     assert_eq!(agent.cli_as(uid::ALICE, &["doctor"]).stdout, succeed(&agent, &["doctor"]));
     let start = now();
     for _ in 0..3 {
