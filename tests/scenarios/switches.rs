@@ -22,9 +22,12 @@ fn first_bursts_arrive(tree: Tree, trials: u32) {
     let receiver = lab.host(2).listen_to_many(FIRST, trials);
     sleep(secs(2));
     let agent = lab.host(1).agent("");
-    // The daemon's first wait is a search, and tells it what to expect.
-    lab.host(1).send(NTP).burst(1);
-    sleep(secs(20));
+    // The daemon's first wait is a search, and may count SMPs that were for a host which is still
+    // coming up. By the second it knows what to expect.
+    for group in [NTP, GROUP] {
+        lab.host(1).send(group).burst(1);
+        sleep(secs(10));
+    }
 
     let (mut questions, mut worst, mut shared) = (0, 0.0_f64, Vec::new());
     for (trial, burst) in (0..trials).zip([1, 1000].into_iter().cycle()) {
