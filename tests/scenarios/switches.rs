@@ -53,7 +53,9 @@ fn first_bursts_arrive(tree: Tree, trials: u32) {
     println!("{tree:?}: {worst:.2} times as late at worst, {questions} questions, {took:?}");
     println!("beside other joins or leaves: {shared:.2?}");
     assert!(shared.len() <= trials as usize / 20 && shared.iter().all(|lateness| *lateness < 5.0));
-    assert!(worst <= 1.5 && questions <= 4 * trials as usize && took > millis(30));
+    assert!(worst <= 1.5 && questions <= 4 * trials as usize);
+    // The lab's switches take 32 ms or more, and the daemon's figure is an estimate.
+    assert!(took > millis(16) && took < millis(400));
 }
 
 #[test]
