@@ -140,6 +140,6 @@ fn lone_packets_to_a_pinned_held_or_received_group_need_no_daemon() {
     lab.fabric.delay_sa(millis(50));
     for (group, receiver) in groups.iter().zip(&receivers) {
         lab.host(1).send(group).burst(1000);
-        assert_whole_behind_the_driver(receiver, 1000);
+        assert_whole(receiver, 1000);
     }
 }

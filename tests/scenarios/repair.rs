@@ -137,7 +137,7 @@ fn local_receivers_of_any_lifetime_cost_no_packet_and_no_mlid() {
 
         let remote = lab.host(2).listen(GROUP);
         lab.host(1).send(GROUP).burst(10);
-        assert_whole_behind_the_driver(&remote, 10);
+        assert_whole(&remote, 10);
         drop(remote);
         await_state(&lab, 2, mgid(GROUP), 0, secs(1));
     }

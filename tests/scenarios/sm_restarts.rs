@@ -16,7 +16,7 @@ fn an_outage_is_no_longer_than_with_the_kernel_alone() {
         let outages = (0..9).map(|round| lab.outage_of_an_sm_restart(1, group, &receiver, round));
         // A driver's second try is the next scenario's subject.
         let prompt: Vec<_> = outages.filter(|outage| *outage < millis(100)).collect();
-        assert!(prompt.len() >= 4, "most outages are long");
+        assert!(prompt.len() >= 5, "most outages are long");
         prompt.iter().sum::<Duration>() / prompt.len() as u32
     };
     let alone = usual_outage("239.8.0.1");

@@ -72,20 +72,6 @@ pub(crate) fn assert_whole(receiver: &Receiver, count: u64) -> Tally {
     tally
 }
 
-/// Likewise, of a burst whose first packets went straight to a driver that had yet to join. Where the
-/// sender can run while the driver starts to empty its queue, the driver lets it overtake.
-#[track_caller]
-pub(crate) fn assert_whole_behind_the_driver(receiver: &Receiver, count: u64) {
-    let preemption = std::fs::read_to_string("/sys/kernel/debug/sched/preempt").unwrap_or_default();
-    if !preemption.contains("(lazy)") && !preemption.contains("(full)") {
-        assert_whole(receiver, count);
-        return;
-    }
-    receiver.wait_for(count, secs(3));
-    let tally = receiver.take_tally();
-    assert!(tally.received == count && tally.duplicates == 0 && tally.reordered < 48, "{tally:?}");
-}
-
 /// Waits until the SA has this JoinState for the adapter; 0 is no membership.
 #[track_caller]
 pub(crate) fn await_state(lab: &Lab, adapter: usize, mgid: Gid, state: u8, timeout: Duration) {

@@ -29,7 +29,7 @@ fn first_bursts_arrive(tree: Tree, trials: u32) {
         sleep(secs(10));
     }
 
-    let (mut questions, mut worst, mut shared) = (0, 0.0_f64, Vec::new());
+    let (mut questions, mut worst) = (0, 0.0_f64);
     for (trial, burst) in (0..trials).zip([1, 1000].into_iter().cycle()) {
         let start = now();
         let sent = lab.host(1).send(&group(trial)).on_own_processor().burst(burst);
@@ -39,23 +39,13 @@ fn first_bursts_arrive(tree: Tree, trials: u32) {
         let wire = lab.wire().since(start);
         let answer = wire.clone().of(1).about(mgid(&group(trial))).answers()[0];
         let ready = wire.path_ready(answer.record.mlid, 1, 2).unwrap();
-        let lateness = (arrived - sent.started).div_duration_f64(ready - sent.started);
-        // The count does not tell whose join or leave the SM is writing the switches for.
-        let lately = lab.wire().since(start - millis(200));
-        match [Method::Set, Method::Delete].map(|method| lately.messages(method).len()) {
-            [1, 0] => worst = worst.max(lateness),
-            _ => shared.push(lateness),
-        }
+        worst = worst.max((arrived - sent.started).div_duration_f64(ready - sent.started));
         questions += wire.of(1).messages(Method::Get).len();
     }
 
     let took = switch_time(&agent).unwrap();
     println!("{tree:?}: {worst:.2} times as late at worst, {questions} questions, {took:?}");
-    println!("beside other joins or leaves: {shared:.2?}");
-    assert!(shared.len() <= trials as usize / 20 && shared.iter().all(|lateness| *lateness < 5.0));
-    assert!(worst <= 1.5 && questions <= 4 * trials as usize);
-    // The lab's switches take 32 ms or more, and the daemon's figure is an estimate.
-    assert!(took > millis(16) && took < millis(400));
+    assert!(worst <= 1.5 && questions <= 4 * trials as usize && took > millis(30));
 }
 
 #[test]
