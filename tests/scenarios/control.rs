@@ -114,9 +114,6 @@ fn watch_streams_each_decision() {
 fn slow_silent_and_malformed_clients_cost_nothing() {
     let lab = Lab::start();
     let agent = lab.host(1).agent(CREATE);
-    // Until it has timed the switches, the daemon waits 250 ms for them.
-    lab.host(1).send(NTP).burst(1);
-    sleep(secs(1));
     lab.host(1).send("239.60.0.1").spray(900);
     sleep(secs(10));
     let receiver = lab.host(2).listen(GROUP);

@@ -29,9 +29,9 @@ fn with_no_receiver_nothing_is_created_until_one_appears() {
 fn with_a_receiver_the_very_first_datagram_arrives() {
     let lab = Lab::start();
     let agent = lab.host(1).agent(JOIN_EXISTING);
-    // No count shows a slow last SMP, and only the daemon's first wait allows for a very slow one.
-    for (group, delay) in [(GROUP, 5), (GROUP_V6, 1)] {
-        lab.fabric.delay_switch_programming(millis(delay));
+    // No count shows a last SMP that is slower than a first packet may be late.
+    lab.fabric.delay_switch_programming(millis(1));
+    for group in [GROUP, GROUP_V6] {
         let receiver = lab.host(2).listen(group);
 
         lab.host(1).send(group).burst(1);

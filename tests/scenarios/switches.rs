@@ -16,18 +16,23 @@ fn switch_time(agent: &Agent) -> Option<Duration> {
     agent.status()["ports"][0]["switch_microseconds"].as_u64().map(Duration::from_micros)
 }
 
-/// Bursts of 1 and of 1000 in turn, each to a new group.
-fn first_bursts_arrive(tree: Tree, trials: u32) {
+/// A tree whose hosts have come up and gone quiet, with a receiver for the groups of so many trials.
+fn tree_at_rest(tree: Tree, trials: u32) -> (Lab, Receiver) {
     let lab = Lab::builder().tree(tree).start();
+    // Each host would solicit routers for ever, and join and leave their group as it does.
+    (0..4)
+        .for_each(|host| lab.host(host).sysctl(&format!("net.ipv6.conf.ib{host}.accept_ra"), "0"));
     let receiver = lab.host(2).listen_to_many(FIRST, trials);
-    sleep(secs(2));
+    // The drivers leave the groups that they sent their reports to.
+    sleep(secs(120));
+    (lab, receiver)
+}
+
+/// Bursts of 1 and of 1000 in turn, each to a new group, from a daemon that has just started.
+fn first_bursts_arrive(tree: Tree, trials: u32) {
+    let (lab, receiver) = tree_at_rest(tree, trials);
     let agent = lab.host(1).agent("");
-    // The daemon's first wait is a search, and may count SMPs that were for a host which is still
-    // coming up. By the second it knows what to expect.
-    for group in [NTP, GROUP] {
-        lab.host(1).send(group).burst(1);
-        sleep(secs(10));
-    }
+    sleep(secs(3));
 
     let (mut questions, mut worst) = (0, 0.0_f64);
     for (trial, burst) in (0..trials).zip([1, 1000].into_iter().cycle()) {
@@ -51,7 +56,40 @@ fn first_bursts_arrive(tree: Tree, trials: u32) {
 #[test]
 #[ignore = "needs the lab: make test"]
 fn on_648_hosts_first_bursts_arrive_whole() {
-    first_bursts_arrive(Tree::Hosts648, 4);
+    first_bursts_arrive(Tree::Hosts648, 30);
+}
+
+/// The count does not say which of two passes is whose, so both are waited for.
+#[test]
+#[ignore = "needs the lab: make test"]
+fn beside_another_hosts_join_the_wait_ends_soon_after_the_sms_work() {
+    let (lab, receiver) = tree_at_rest(Tree::Hosts648, 10);
+    let _agent = lab.host(1).agent("");
+    sleep(secs(3));
+
+    // Milliseconds until our join, and until the other host's.
+    let apart = (0, 500);
+    let starts = [apart, apart, (0, 20), (20, 0), apart, (0, 40), (40, 0), apart, (0, 5), (5, 0)];
+    for (trial, (ours, others)) in (0..).zip(starts) {
+        let start = now();
+        let sent = std::thread::scope(|scope| {
+            scope.spawn(|| {
+                sleep(millis(others));
+                lab.host(3).send(&group(trial)).uid(uid::BOB).on_own_processor().burst(1)
+            });
+            sleep(millis(ours));
+            lab.host(1).send(&group(trial)).on_own_processor().burst(100)
+        });
+        sleep(secs(1));
+
+        let writes = lab.wire().since(start).forwarding().into_iter().map(|write| write.time);
+        let done = writes.filter(|time| *time < start + millis(400)).max().unwrap();
+        let arrivals = receiver.arrivals();
+        let ours: Vec<_> = arrivals.iter().filter(|it| it.sender_started == sent.started).collect();
+        let lateness = ours[0].delay.div_duration_f64(done - sent.started);
+        println!("{lateness:.2} times as late as the SM was done");
+        assert!(ours.len() == 100 && lateness <= 1.5);
+    }
 }
 
 #[test]
@@ -73,8 +111,6 @@ fn on_one_switch_a_first_packet_is_at_most_3_ms_behind_the_kernels() {
     let lab = Lab::start();
     let _agent = lab.host(1).agent("");
     let receiver = lab.host(2).listen_to_many(FIRST, 4);
-    // The daemon's first wait is a cautious one.
-    lab.host(1).send(NTP).burst(1);
     sleep(secs(20));
 
     for (trial, delay) in (0..).zip([0, 0, 5, 50]) {
@@ -83,6 +119,7 @@ fn on_one_switch_a_first_packet_is_at_most_3_ms_behind_the_kernels() {
             lab.host(host).send(&group(trial)).burst(1);
             assert_whole(&receiver, 1).first_latency.unwrap()
         });
+        println!("{ours:.2?} against {kernels:.2?}");
         assert!(ours <= kernels + millis(3), "{ours:?} against {kernels:?}");
     }
 }

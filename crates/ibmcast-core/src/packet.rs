@@ -45,8 +45,9 @@ pub struct Packet {
     pub sender: Uid,
     /// Its place in its flow.
     pub sequence: Sequence,
-    /// Its flow was not being diverted before, so the driver may not have joined.
-    pub first: bool,
+    /// Its flow was not being diverted before, so the driver may not have joined. With how long it
+    /// has taken to be read.
+    pub first: Option<Duration>,
     /// The firewall mark, to be put back on replay.
     pub mark: u32,
     /// The queueing priority, to be put back on replay.
@@ -122,6 +123,8 @@ pub enum GateMode {
 pub struct GateReading {
     /// When the latest packet came, to within a fraction of a second.
     pub last_packet: Option<Instant>,
+    /// When it began to divert them, or else to pass them.
+    pub since: Option<Instant>,
     /// Packets that it dropped.
     pub dropped: u64,
     /// When the flow's present sender was last seen, likewise.

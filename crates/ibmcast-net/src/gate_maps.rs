@@ -220,6 +220,7 @@ impl GateMaps {
         let flow = self.flows.get(flow_key::new(index, destination));
         flow.map_or_else(GateReading::default, |flow| GateReading {
             last_packet: Some(self.clock.instant(flow.last_packet)),
+            since: Some(self.clock.instant(flow.since)),
             dropped: flow.dropped,
             sender_seen: Some(self.clock.instant(flow.sender_seen)),
             cgroup: flow.cgroup,

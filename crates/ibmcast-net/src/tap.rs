@@ -8,6 +8,7 @@ use std::io::{self, Read};
 use std::net::IpAddr;
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::fs::OpenOptionsExt;
+use std::time::Duration;
 
 use ibmcast_core::{Destination, IfIndex, Packet, Sequence, Uid};
 use zerocopy::FromBytes;
@@ -150,7 +151,8 @@ fn parse(frame: &[u8]) -> Option<Note> {
     let packet = || Packet {
         sender: Uid(header.uid),
         sequence: Sequence(header.sequence),
-        first: u32::from(header.kind) != layout::NOTE_DIVERTED,
+        // The note has no room for a time.
+        first: (u32::from(header.kind) != layout::NOTE_DIVERTED).then(Duration::default),
         mark: header.mark,
         priority: header.priority,
         bytes: ip.into(),

@@ -140,7 +140,10 @@ impl World {
 
     fn read_note(&mut self, note: Note) {
         match note {
-            Note::Diverted(index, destination, packet) => {
+            Note::Diverted(index, destination, mut packet) => {
+                let (now, daemon) = (self.instant(), self.daemon.as_ref().expect("a daemon"));
+                let since = || daemon.gate.maps.read(index, destination).since.unwrap_or(now);
+                packet.first = packet.first.map(|_| now - since());
                 self.tell_about(index, InterfaceEvent::Diverted(destination, packet));
             }
             Note::Passed(index, destination, packet) => {

@@ -109,6 +109,7 @@ impl Agent {
             {
                 self.report(index, Subject::Place, cause);
             }
+            self.touch(index).bypass.handle_end();
             self.tell_groups(index, |group, cx| {
                 group.handle_review(index, None, &mut cx.shared.clock)
             });

@@ -8,8 +8,8 @@ use ibmcast_proto::{Mgid, Request};
 
 use super::Agent;
 use crate::clock::Window;
-use crate::interface::{Interface, gate, readiness};
-use crate::limits::DriverIdle;
+use crate::interface::{Interface, bypass, gate, readiness};
+use crate::limits::{DriverIdle, JOIN_AT_THE_SA};
 use crate::port::Lane;
 use crate::shared::Part;
 use crate::terms::Job;
@@ -80,6 +80,8 @@ impl Agent {
         if !self.interfaces.contains_key(&index) {
             return;
         }
+        self.touch(index).bypass.handle_end();
+        self.follow_bypass(index);
         self.shared.act(index, InterfaceAction::UnbindHolds);
         self.tell_groups(index, |group, cx| group.handle_removal(index, cx));
         self.shared.act(index, InterfaceAction::SetGateMode(GateMode::Absent));
@@ -125,9 +127,7 @@ impl Agent {
         let changes: Vec<_> = changes.map(|mgid| (*mgid, receivers.contains(mgid))).collect();
         interface.receivers = receivers;
         for (mgid, receives) in changes {
-            self.tell_group(index, mgid, |group, cx| {
-                group.handle_receiver(index, receives, &mut cx.shared.clock)
-            });
+            self.tell_group(index, mgid, |group, cx| group.handle_receiver(index, receives, cx));
         }
     }
 
@@ -138,8 +138,9 @@ impl Agent {
         }
     }
 
-    /// Lets the interface's two parts take their steps, and passes on what they say.
+    /// Lets the interface's parts take their steps, and passes on what they say.
     pub(super) fn settle_interface(&mut self, index: IfIndex) {
+        self.follow_bypass(index);
         // It may have gone since it was woken.
         while let Some(interface) = self.interfaces.get_mut(&index) {
             let port =
@@ -168,6 +169,28 @@ impl Agent {
             } else if !moved {
                 let deadline = interface.poll_timeout();
                 return self.shared.agenda.set_deadline(Part::Interface(index), deadline);
+            }
+        }
+    }
+
+    fn follow_bypass(&mut self, index: IfIndex) {
+        while let Some(interface) = self.interfaces.get_mut(&index)
+            && let Some(output) = interface.bypass.poll_output(self.shared.clock.now())
+        {
+            let (groups, join_time) = match output {
+                bypass::Output::Opened(groups) => (groups, Some(JOIN_AT_THE_SA)),
+                bypass::Output::Ended(groups) => (groups, None),
+            };
+            for mgid in groups {
+                let key = (mgid.pkey(), mgid, interface.link.port);
+                let group = self.groups.get(&key);
+                // What a group itself has told the gate stands.
+                if !group.is_some_and(|group| group.is_vouched(index)) {
+                    self.shared.act(index, InterfaceAction::Vouch(mgid, join_time));
+                }
+                if group.is_some() && join_time.is_some() {
+                    self.shared.agenda.wake(Part::Group(key));
+                }
             }
         }
     }

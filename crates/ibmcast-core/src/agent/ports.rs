@@ -167,8 +167,10 @@ impl Agent {
                 self.wake_groups(gid, Group::is_queued);
             } else if let Some(output) = port.switches.poll_output(now) {
                 match output {
-                    switches::Output::Ask => port.ask_for_activity(),
-                    switches::Output::Written(mgid) => {
+                    switches::Output::Ask => {
+                        port.scheduler.ask(Lane::Link, Request::SmActivity(port.state.sm_lid))
+                    }
+                    switches::Output::Proceed(mgid) => {
                         self.shared.agenda.wake(Part::Group((mgid.pkey(), mgid, gid)));
                     }
                 }

@@ -95,7 +95,7 @@ impl Backlog {
                 self.count(books, |counts| counts.refused += 1);
                 return false;
             }
-            Passage::Open if !packet.first => self.replay(1),
+            Passage::Open if packet.first.is_none() => self.replay(1),
             Passage::Closed { .. } | Passage::Open | Passage::Keeping => {
                 self.passage = Passage::Keeping
             }

@@ -7,7 +7,7 @@ use super::backlog::Backlog;
 use super::flow::Flow;
 use super::needs::Needs;
 use super::parts::{Context, Group, Interest, Sender};
-use crate::limits::{FLOWS_PER_GROUP, FlowLimit, TRACKED_FLOWS, UNDECIDED_FLOWS};
+use crate::limits::{FLOWS_PER_GROUP, FlowLimit, JOIN_AT_THE_SA, TRACKED_FLOWS, UNDECIDED_FLOWS};
 use crate::port::Lane;
 use crate::settings::{Mode, Policy};
 use crate::shared::Part;
@@ -16,8 +16,6 @@ use crate::{Cause, Destination, IfIndex, InterfaceAction, Packet, Subject, Uid};
 
 /// With a hold standing, the driver's join waits only for its worker to run.
 const JOIN_BESIDE_HOLD: Duration = Duration::from_millis(20);
-/// For a new receiver it waits for the SA, and the kernel gives that up within this time.
-const JOIN_AT_THE_SA: Duration = Duration::from_secs(5);
 
 impl Group {
     /// The position of the flow to that destination, made if need be, unless `user` has too many.
@@ -175,17 +173,14 @@ impl Group {
             None => Lane::Housekeeping,
         };
         let check = self.check.request().filter(|_| !self.is_unused()).map(Job::Ask);
-        let jobs = [
-            self.membership.job().map(|job| (lane(), job)),
-            check.map(|job| (Lane::Housekeeping, job)),
-        ];
-        let before = std::mem::replace(&mut self.jobs, jobs);
-        if before[0] != jobs[0] && self.membership.is_entering() && self.patience(cx).is_some() {
-            let now = cx.now();
-            if cx.port.switches.handle_intent(cx.port.scheduler.has_spare(now), now) {
-                cx.port.ask_for_activity();
-            }
+        let mut own = self.membership.job().map(|job| (lane(), job));
+        let entering = own != self.jobs[0] && self.is_queued() && self.membership.is_entering();
+        if entering && self.patience(cx).is_some() {
+            let (now, spare) = (cx.now(), cx.port.scheduler.has_spare(cx.now()));
+            own = own.filter(|_| cx.port.switches.handle_intent(self.mgid, spare, now));
         }
+        let jobs = [own, check.map(|job| (Lane::Housekeeping, job))];
+        let before = std::mem::replace(&mut self.jobs, jobs);
         for (_, job) in before.into_iter().flatten() {
             if !jobs.iter().flatten().any(|(_, wanted)| *wanted == job) {
                 cx.port.scheduler.revoke(job);

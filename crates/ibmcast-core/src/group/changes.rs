@@ -20,10 +20,12 @@ impl Group {
         self.membership.handle_leftover();
     }
 
-    pub(crate) fn handle_receiver(&mut self, index: IfIndex, receives: bool, clock: &mut Clock) {
+    pub(crate) fn handle_receiver(&mut self, index: IfIndex, receives: bool, cx: &mut Context<'_>) {
+        let clock = &mut cx.shared.clock;
         self.interest_mut(index).receives = receives;
         self.check.handle_new_members(self.holds_anything());
         if receives {
+            cx.port.switches.handle_receiver(clock.now());
             self.check.handle_arrival(clock)
         } else {
             self.membership.handle_departure(clock)

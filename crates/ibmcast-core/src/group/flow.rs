@@ -93,8 +93,8 @@ pub(super) struct Situation {
     pub(super) permissive: bool,
     /// The SA is being asked whether the group exists.
     pub(super) asking: bool,
-    /// The group is sure to exist, and its join waits behind many others.
-    pub(super) held_up: bool,
+    /// How long it may wait, if the group is sure to exist and is one of many to be joined.
+    pub(super) held_up: Option<Duration>,
     /// When the driver will have joined for the daemon's listing.
     pub(super) listed_until: Option<Instant>,
     pub(super) reach: Reach,
@@ -122,6 +122,8 @@ pub(super) enum Output {
     Assure,
     /// The driver is left to join, and may create the group.
     MayCreate,
+    /// It could not wait for its turn.
+    Overrun,
     /// The packets are dropped until then.
     Close { until: Instant },
     /// The next packet is to be diverted.
@@ -184,13 +186,13 @@ impl Flow {
         (state, self.cause.as_ref())
     }
 
-    /// A packet has been diverted. If it is `undecided`, no earlier decision covers it.
-    pub(super) fn handle_packet(&mut self, undecided: bool, acts: bool, now: Instant) {
+    /// A packet has been diverted. If no earlier decision covers it, it has been `undecided` since then.
+    pub(super) fn handle_packet(&mut self, undecided: Option<Instant>, acts: bool, now: Instant) {
         self.last_packet = now;
         match (undecided, acts) {
-            (true, true) if matches!(self.decision, Decision::Excused(_)) => self.go(now),
-            (true, true) if !self.is_waiting() => self.wait(now),
-            (true, false) => self.observe(now),
+            (Some(_), true) if matches!(self.decision, Decision::Excused(_)) => self.go(now),
+            (Some(since), true) if !self.is_waiting() => self.wait(since),
+            (Some(_), false) => self.observe(now),
             _ => {}
         }
     }
@@ -285,9 +287,8 @@ impl Flow {
                 Some(its.patience)
             }
             Reach::NotReady { .. } => Some(SILENCE),
-            // The driver would wait for the join too, but not for its turn or for a question. A daemon
-            // that is so far behind has read the packet late, and will be slow to hand it over.
-            _ if its.held_up => Some(its.patience / 2),
+            // The driver would wait for the join too, but not for its turn or for a question.
+            _ if its.held_up.is_some() => its.held_up,
             _ if its.has_credit && its.asking => Some(its.patience),
             _ => soliciting.then_some(SOLICITATION_LIFE),
         };
@@ -301,7 +302,10 @@ impl Flow {
             Reach::Blocked => self.defer(its, clock),
             Reach::NotReady { carrier: true } if overdue => self.defer(its, clock),
             Reach::NotReady { .. } if overdue => self.refuse(Cause::NoCarrier, its, clock),
-            _ if overdue && its.held_up => self.leave_to_driver(its.allowance.clone(), clock),
+            _ if overdue && its.held_up.is_some() => {
+                self.leave_to_driver(its.allowance.clone(), clock);
+                self.outbox.push(Output::Overrun);
+            }
             _ if overdue && its.has_credit => self.defer(its, clock),
             _ if overdue => self.refuse(Cause::NoNeighbour, its, clock),
             // The gate has no credit to go by: rules differ between groups, or another user sprays.

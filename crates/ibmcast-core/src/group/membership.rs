@@ -8,6 +8,7 @@ use ibmcast_proto::{JoinState, Mgid, Mlid, Reply, Request, SaStatus};
 use super::needs::{Means, Needs};
 use crate::backoff::{Backoff, LONGEST_JOIN_RETRY};
 use crate::clock::{Clock, earliest};
+use crate::limits::JOIN_AT_THE_SA;
 use crate::outbox::Outbox;
 use crate::terms::{Creation, Evidence, Job, Outcome, Via, Want};
 use crate::{Cause, HoldError, IfIndex};
@@ -15,8 +16,6 @@ use State::*;
 
 /// Time for a leave to reach the SA before a request that depends on it.
 const LEAVE_DELAY: Duration = Duration::from_millis(50);
-/// The driver's leave waits for its own join, which the kernel gives up on within this time.
-const DEPARTURE: Duration = Duration::from_secs(5);
 /// Without rdma_cm nothing says when the driver has joined a listed group, so the SA is asked.
 const FIRST_POLL: Duration = Duration::from_millis(5);
 /// After this many polls, over some five seconds, the driver's join has failed.
@@ -503,9 +502,9 @@ impl Membership {
         }
     }
 
-    /// The driver is about to give up its full bit.
+    /// The driver is about to give up its full bit, once its own join is over.
     pub(super) fn handle_departure(&mut self, clock: &Clock) {
-        self.departure = Some(clock.now() + DEPARTURE);
+        self.departure = Some(clock.now() + JOIN_AT_THE_SA);
     }
 
     /// The SA still lists a hold that has been released.

@@ -66,13 +66,14 @@ impl Group {
         let books = &mut cx.books(index);
         match event {
             InterfaceEvent::Diverted(_, packet) => {
-                let undecided = sender.backlog.handle_packet(packet, books);
+                let sent = packet.first.and_then(|lag| now.checked_sub(lag)).unwrap_or(now);
+                let undecided = sender.backlog.handle_packet(packet, books).then_some(sent);
                 sender.flow.handle_packet(undecided, acts, now);
             }
             InterfaceEvent::Passed(..) => {
                 sender.flow.handle_passed(now);
                 // It has spent credit, whatever becomes of it.
-                if enforcing && by_driver {
+                if enforcing && by_driver && cx.port.directory.get(self.mgid).is_none() {
                     cx.port.admission.handle_creation(self.mgid, index, sender.user);
                 }
             }
@@ -168,6 +169,7 @@ impl Group {
                 Go { at } => backlog.handle_go(at, &mut cx.books(index)),
                 Assure => backlog.handle_assurance(),
                 MayCreate => cx.port.admission.handle_creation(mgid, index, user),
+                Overrun => cx.open_bypass(index),
                 Close { until } => backlog.handle_close(until, &mut cx.books(index)),
                 Rearm => backlog.handle_rearm(),
                 Report(cause) => cx.report(index, subject, cause),

@@ -14,7 +14,7 @@ use crate::interface::Interface;
 use crate::limits::{OMNI_PATH_DELAY, REQUESTS_IN_FLIGHT, TRACKED_FLOWS};
 use crate::port::{Lane, Port};
 use crate::settings::{InterfaceSettings, Join, Mode, Policy};
-use crate::shared::Shared;
+use crate::shared::{Part, Shared};
 use crate::terms::{Job, Room, Via, Want};
 use crate::{Cause, Destination, GroupName, IfIndex, Subject, Uid};
 
@@ -39,6 +39,18 @@ impl Context<'_> {
         let Interface { counts, in_hand, .. } = self.interfaces.get_mut(&index).expect("known");
         let Shared { clock, kept: memory, .. } = self.shared;
         Books { now: clock.now(), memory, totals: &mut counts.packets, in_hand }
+    }
+
+    pub(super) fn open_bypass(&mut self, index: IfIndex) {
+        let interface = &self.interfaces[&index];
+        if !interface.bypass.is_open()
+            && let Some((mut groups, until)) = self.port.directory.listed()
+        {
+            groups.retain(|mgid| interface.carries(*mgid) && !interface.settings.may_drop(*mgid));
+            groups.sort_unstable();
+            self.interface(index).bypass.handle_overrun(groups, until);
+            self.shared.agenda.wake(Part::Interface(index));
+        }
     }
 
     pub(super) fn report(&mut self, index: IfIndex, subject: Subject, cause: Cause) {
@@ -118,6 +130,10 @@ impl Group {
 
     pub(crate) fn is_unused(&self) -> bool {
         self.senders.is_empty() && self.interests.is_empty() && self.membership.is_spent()
+    }
+
+    pub(crate) fn is_vouched(&self, index: IfIndex) -> bool {
+        self.interest(index).vouched.is_some()
     }
 
     pub(crate) fn is_queued(&self) -> bool {
@@ -229,6 +245,17 @@ impl Group {
         }
     }
 
+    /// How long a flow may wait, if its group is sure to exist and is one of many to be joined. The
+    /// driver will be slow to make so many joins too.
+    fn held_up(&self, interface: &Interface, cx: &Context<'_>) -> Option<Duration> {
+        let listed = cx.port.directory.get(self.mgid).is_some();
+        if listed && interface.bypass.is_open() {
+            return Some(Duration::ZERO);
+        }
+        let one_of_many = listed || cx.port.scheduler.backlog() > REQUESTS_IN_FLIGHT;
+        (one_of_many && self.membership.is_queued_for_existing()).then(|| interface.patience() / 3)
+    }
+
     pub(super) fn flow_situation(
         &self,
         nth: usize,
@@ -250,8 +277,7 @@ impl Group {
         flow::Situation {
             permissive,
             asking: self.membership.is_asking(),
-            held_up: self.membership.is_queued_for_existing()
-                && cx.port.scheduler.backlog() > REQUESTS_IN_FLIGHT,
+            held_up: sender.flow.is_waiting().then(|| self.held_up(interface, cx)).flatten(),
             // The driver of an interface that has only just been told to join is not yet done.
             listed_until: interest.listed_at.map(|at| at + cx.port.switches.guess()),
             has_credit: permissive || (sender.flow.is_waiting() && has_credit()),

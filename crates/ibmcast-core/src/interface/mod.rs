@@ -1,5 +1,6 @@
-//! One IPoIB interface: what it is, what it is told to do, and its two parts.
+//! One IPoIB interface: what it is, what it is told to do, and its parts.
 
+pub(crate) mod bypass;
 pub(crate) mod gate;
 pub(crate) mod readiness;
 
@@ -8,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use ibmcast_proto::{Mgid, Request};
 
+use bypass::Bypass;
 use gate::GateState;
 use readiness::Readiness;
 
@@ -29,6 +31,7 @@ pub(crate) struct Interface {
     pub(crate) holds_harm: bool,
     pub(crate) gate: GateState,
     pub(crate) readiness: Readiness,
+    pub(crate) bypass: Bypass,
     /// What the scheduler has been asked for on the readiness's behalf.
     pub(crate) asked: Option<Request>,
     pub(crate) counts: InterfaceCounts,
@@ -49,12 +52,13 @@ impl Interface {
             holds_harm: false,
             gate: GateState::default(),
             asked: None,
+            bypass: Bypass::default(),
             counts: InterfaceCounts::default(),
             in_hand: 0,
         }
     }
 
-    /// Lets its two parts take a step. False if they have none left.
+    /// Lets its gate and its readiness take a step. False if they have none left.
     pub(crate) fn step(
         &mut self,
         stopping: bool,
@@ -75,7 +79,11 @@ impl Interface {
     }
 
     pub(crate) fn poll_timeout(&self) -> Option<Instant> {
-        earliest([self.gate.poll_timeout(), self.readiness.poll_timeout()])
+        earliest([
+            self.gate.poll_timeout(),
+            self.readiness.poll_timeout(),
+            self.bypass.poll_timeout(),
+        ])
     }
 
     /// How long an allowed packet may wait for the daemon or the switches.

@@ -44,6 +44,11 @@ impl Directory {
         self.list.as_ref()?.0.get(&mgid).copied()
     }
 
+    /// The groups, and until when they may be taken to exist.
+    pub(crate) fn listed(&self) -> Option<(Vec<Mgid>, Instant)> {
+        self.list.as_ref().map(|(records, until)| (records.keys().copied().collect(), *until))
+    }
+
     pub(crate) fn is_in_use(&self) -> bool {
         self.asking || self.list.is_some()
     }

@@ -15,7 +15,7 @@ pub(crate) mod unaccounted;
 
 use std::time::{Duration, Instant};
 
-use ibmcast_proto::{Gid, Request};
+use ibmcast_proto::Gid;
 
 use admission::{Admission, Limits};
 use audit::Audit;
@@ -88,10 +88,6 @@ impl Port {
         // Without sendonly joins the driver cannot carry a deferred flow meanwhile.
         let can_wait = self.resets > 0 && !self.subnet.lacks_sendonly();
         if can_wait { SPREAD_AFTER_RESET } else { SPREAD_AFTER_START }
-    }
-
-    pub(crate) fn ask_for_activity(&mut self) {
-        self.scheduler.ask(Lane::Link, Request::SmActivity(self.state.sm_lid));
     }
 
     pub(crate) fn handle_reset(&mut self) {

@@ -10,7 +10,7 @@ use ibmcast_rdma::{
 };
 use tokio::io::unix::AsyncFd;
 
-use super::readable::{OwnsDescriptor, poll_read, register};
+use super::readable::{BATCH, OwnsDescriptor, poll_read, register};
 use crate::control::ReplySender;
 
 #[derive(Debug)]
@@ -80,8 +80,20 @@ impl Fabric {
         Ok(port.details.state.clone())
     }
 
+    /// As many answers at a time as the tap gives packets, or new flows would starve those that wait.
+    pub(super) fn poll_inputs(&mut self, cx: &mut Context<'_>) -> Poll<Vec<Input>> {
+        let mut inputs = Vec::new();
+        while inputs.len() < BATCH
+            && !matches!(inputs.last(), Some(Input::Port(..)))
+            && let Poll::Ready(input) = self.poll_input(cx)
+        {
+            inputs.push(input);
+        }
+        if inputs.is_empty() { Poll::Pending } else { Poll::Ready(inputs) }
+    }
+
     /// Port events come first, since they void whatever else is waiting to be read.
-    pub(super) fn poll_input(&mut self, cx: &mut Context<'_>) -> Poll<Input> {
+    fn poll_input(&mut self, cx: &mut Context<'_>) -> Poll<Input> {
         for (&gid, port) in &mut self.ports {
             if let Poll::Ready(event) = poll_read(&mut port.watcher, cx, PortWatcher::read) {
                 return Poll::Ready(Input::Port(gid, event.unwrap_or(PortEvent::Lost)));

@@ -134,7 +134,11 @@ async fn serve(
         alarm.set(deadlines.into_iter().flatten().min())?;
         tokio::select! {
             input = poll_fn(|cx| daemon.network.poll_input(cx)) => daemon.on_network(input).await,
-            input = poll_fn(|cx| daemon.fabric.poll_input(cx)) => daemon.on_fabric(input).await,
+            inputs = poll_fn(|cx| daemon.fabric.poll_inputs(cx)) => {
+                for input in inputs {
+                    daemon.on_fabric(input).await;
+                }
+            }
             Some(call) = calls.recv() => daemon.on_call(call),
             () = tokio::task::yield_now(), if daemon.snapshots.is_building() => daemon.advance_status(),
             () = poll_fn(|cx| alarm.poll_ring(cx)) => {}

@@ -14,9 +14,8 @@ use ibmcast_proto::Mgid;
 use tokio::io::unix::AsyncFd;
 
 use super::leftovers::remove_filters;
-use super::readable::{poll_read, register};
+use super::readable::{BATCH, poll_read, register};
 
-const BATCH: usize = 64;
 /// A leading packet is looked after this often at first, and ever more rarely while it is stuck.
 const LEAD_CHECKS: [Duration; 2] = [Duration::from_micros(100), Duration::from_millis(50)];
 

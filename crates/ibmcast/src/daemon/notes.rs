@@ -1,6 +1,7 @@
 //! Carrying what the gate and netlink say to the core.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use ibmcast_core::{Destination, IfIndex, InterfaceEvent, Packet, Uid};
 use ibmcast_net::{Note, Progress};
@@ -30,16 +31,17 @@ impl Daemon<'_> {
         }
         for note in notes {
             match note {
-                Note::Diverted(index, destination, packet) => {
-                    self.attribute_if_new(index, destination, &packet);
+                Note::Diverted(index, destination, mut packet) => {
+                    packet.first = packet.first.map(|_| self.on_first(index, destination, &packet));
                     self.tell_about(index, InterfaceEvent::Diverted(destination, packet));
                 }
                 Note::Passed(index, destination, packet) => {
-                    self.attribute_if_new(index, destination, &packet);
+                    self.on_first(index, destination, &packet);
                     self.tell_about(index, InterfaceEvent::Passed(destination, packet.sender));
                 }
                 Note::Sender(index, destination, packet) => {
-                    if self.attribute(index, destination, &packet) {
+                    let cgroup = self.network.gate.maps.read(index, destination).cgroup;
+                    if self.attribute(index, destination, &packet, cgroup) {
                         self.tell_about(index, InterfaceEvent::NewSender(destination));
                     }
                 }
@@ -61,18 +63,26 @@ impl Daemon<'_> {
         let _ = self.network.gate.maps.follow(&self.agent, progress);
     }
 
-    fn attribute_if_new(&mut self, index: IfIndex, destination: Destination, packet: &Packet) {
-        if packet.first && !self.senders.contains_key(&(index, destination)) {
-            self.attribute(index, destination, packet);
+    /// Notes who sends a flow unless that is known, and gives how long its first packet has waited.
+    fn on_first(&mut self, index: IfIndex, destination: Destination, packet: &Packet) -> Duration {
+        let reading = self.network.gate.maps.read(index, destination);
+        if !self.senders.contains_key(&(index, destination)) {
+            self.attribute(index, destination, packet, reading.cgroup);
         }
+        reading.since.map_or(Duration::ZERO, |since| since.elapsed())
     }
 
     /// Notes who sends a flow. True if that is another user or job than before.
-    fn attribute(&mut self, index: IfIndex, destination: Destination, packet: &Packet) -> bool {
+    fn attribute(
+        &mut self,
+        index: IfIndex,
+        destination: Destination,
+        packet: &Packet,
+        cgroup: u64,
+    ) -> bool {
         if packet.sender == Uid::KERNEL {
             return false;
         }
-        let cgroup = self.network.gate.maps.read(index, destination).cgroup;
         let attribution = Arc::new(Attribution::new(packet, cgroup));
         self.reporter.identify(Arc::clone(&attribution));
         let old = self.senders.insert((index, destination), Arc::clone(&attribution));

@@ -7,6 +7,9 @@ use std::task::{Context, Poll, ready};
 
 use tokio::io::unix::AsyncFd;
 
+/// How much is read from one source before the others have their turn.
+pub(super) const BATCH: usize = 64;
+
 /// What the event loop may watch.
 ///
 /// # Safety

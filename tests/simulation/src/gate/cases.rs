@@ -118,7 +118,7 @@ fn fate(mut judgement: Judgement) -> Fate {
         (true, [Note::Stalled]) => Nudged,
         (true, [Note::Report(..)]) => Reported,
         (false, []) => Dropped,
-        (false, [.., Note::Diverted(_, _, packet)]) if packet.first => First,
+        (false, [.., Note::Diverted(_, _, packet)]) if packet.first.is_some() => First,
         (false, [.., Note::Diverted(..)]) => Diverted,
         _ => panic!("{judgement:?}"),
     }

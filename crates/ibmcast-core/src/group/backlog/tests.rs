@@ -12,7 +12,14 @@ struct Bench {
 
 fn packet(number: u32) -> Packet {
     let (sender, sequence, bytes) = (Uid(1000), Sequence(number), [0; 2000].into());
-    Packet { sender, sequence, first: number == 1, mark: 0, priority: 0, bytes }
+    Packet {
+        sender,
+        sequence,
+        first: (number == 1).then(Duration::default),
+        mark: 0,
+        priority: 0,
+        bytes,
+    }
 }
 
 fn open(replayed: u32) -> Output {

@@ -33,7 +33,7 @@ impl Bench {
             asking: false,
             listed_until: None,
             driver_idle: DriverIdle::DEFAULT,
-            held_up: false,
+            held_up: None,
             patience: millis(750),
         };
         let mut bench = Self { flow: Flow::new(clock.now()), its, clock };
@@ -50,7 +50,7 @@ impl Bench {
     }
 
     fn packet(&mut self) {
-        self.flow.handle_packet(true, true, self.clock.now());
+        self.flow.handle_packet(Some(self.clock.now()), true, self.clock.now());
     }
 
     fn run(&mut self) -> Vec<Output> {
@@ -184,8 +184,8 @@ fn it_ends_only_when_the_gate_too_has_seen_nothing() {
 #[test]
 fn nor_for_its_joins_turn_if_the_group_exists() {
     let mut bench = Bench::new(Policy::JoinExisting);
-    (bench.its.held_up, bench.its.footing) = (true, Footing::Coming);
+    (bench.its.held_up, bench.its.footing) = (Some(millis(375)), Footing::Coming);
     let (waited, said) = bench.wait();
-    assert_eq!(waited, bench.its.patience / 2);
-    assert_eq!(said, [Report(Cause::JoinedExisting), Go { at: bench.clock.now() }]);
+    assert_eq!(waited, millis(375));
+    assert_eq!(said, [Report(Cause::JoinedExisting), Go { at: bench.clock.now() }, Overrun]);
 }

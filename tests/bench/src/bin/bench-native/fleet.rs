@@ -119,15 +119,18 @@ impl Fleet {
 }
 
 /// Gives a node its idle holds and its flows that nobody listens to, up to the moment `zero`.
-fn prepare(sa: &Sa, port: usize, closed_flows: u32, zero: Instant) -> Node {
+fn prepare(sa: &Sa, port: usize, holds: u32, closed_flows: u32, zero: Instant) -> Node {
     let second = |count| zero - Duration::from_secs(60) + Duration::from_secs(count);
     let rule = "[[rule]]\ngroups = [\"239.1.128.0/17\"]\naction = \"join-existing\"";
     // One node after the other lives through the same minute.
     sa.borrow_mut().activity = (Default::default(), second(0));
     let mut node = Node::new(rule, sa, port, second(0));
     node.run_until(second(0), second(5));
-    (0..HOLDS).for_each(|group| node.send(group, second(5)));
+    let mut groups = 0..holds;
     for count in 5..60 {
+        if let Some(group) = groups.next() {
+            node.send(group, second(count));
+        }
         (0..closed_flows).for_each(|flow| node.send(MISSING + flow, second(count)));
         node.run_until(second(count), second(count + 1));
     }
@@ -142,7 +145,7 @@ fn after_failover(seed: u64, with_agents: bool) -> Fleet {
         let reached = SWEEP.mul_f64(random.f64());
         fleet.plan(reached, number, Happening::Reregister);
         if with_agents {
-            fleet.nodes.push(prepare(&sa, random.usize(..), CLOSED_FLOWS, zero));
+            fleet.nodes.push(prepare(&sa, random.usize(..), HOLDS, CLOSED_FLOWS, zero));
             fleet.wakes_at.push(None);
             for flow in 0..CLOSED_FLOWS {
                 fleet.plan(
@@ -159,13 +162,13 @@ fn after_failover(seed: u64, with_agents: bool) -> Fleet {
     fleet
 }
 
-fn at_a_jobs_start(seed: u64, with_agents: bool) -> Fleet {
+fn at_a_jobs_start(holds: u32, seed: u64, with_agents: bool) -> Fleet {
     let zero = Instant::now() + Duration::from_secs(60);
     let (mut fleet, mut random, sa) = (Fleet::default(), fastrand::Rng::with_seed(seed), new_sa());
     for number in 0..NODES {
         fleet.plan(JOB_START.mul_f64(random.f64()), number, Happening::JobStarts);
         if with_agents {
-            fleet.nodes.push(prepare(&sa, random.usize(..), 0, zero));
+            fleet.nodes.push(prepare(&sa, random.usize(..), holds, 0, zero));
             fleet.wakes_at.push(None);
         }
     }
@@ -181,7 +184,9 @@ pub(crate) fn load_on_the_sa() {
     );
     compare_load(after_failover);
     heading("10,000 nodes each join one group and send to another within 2 s", "kernels alone");
-    compare_load(at_a_jobs_start);
+    compare_load(|seed, with_agents| at_a_jobs_start(HOLDS, seed, with_agents));
+    heading("The same, as each daemon's first join", "kernels alone");
+    compare_load(|seed, with_agents| at_a_jobs_start(0, seed, with_agents));
 }
 
 fn compare_load(run: fn(u64, bool) -> Fleet) {

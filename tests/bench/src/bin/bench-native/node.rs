@@ -88,7 +88,7 @@ impl Node {
         let packet = Packet {
             sender: Uid(1000),
             sequence: Sequence(1),
-            first: true,
+            first: Some(Duration::ZERO),
             mark: 0,
             priority: 0,
             bytes: Box::new([0; 92]),
