@@ -9,6 +9,7 @@ mod agent;
 mod backoff;
 pub mod cause;
 mod clock;
+mod deadlines;
 mod event;
 #[cfg(test)]
 mod fixtures;

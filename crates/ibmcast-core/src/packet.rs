@@ -71,7 +71,7 @@ impl Packet {
     }
 
     /// Whether it is an IPv4 fragment other than the first.
-    pub(crate) fn continues_a_datagram(&self) -> bool {
+    pub fn continues_a_datagram(&self) -> bool {
         self.fragment() & 0x1fff != 0
     }
 

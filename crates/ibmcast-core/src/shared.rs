@@ -1,9 +1,8 @@
 //! What belongs to the whole node: the time, the actions to come, and the budgets.
 
 use std::collections::VecDeque;
-use std::ops::RangeInclusive;
 
-use ibmcast_proto::{Gid, Mgid, PKey};
+use ibmcast_proto::{Gid, Mgid};
 
 use crate::agenda::Agenda;
 use crate::clock::Clock;
@@ -12,30 +11,12 @@ use crate::pacer::Pacer;
 use crate::shares::Shares;
 use crate::{Action, Cause, IfIndex, InterfaceAction, Notice, Subject};
 
-/// A port's IPoIB group. A partition's groups sort together.
-pub(crate) type GroupKey = (PKey, Mgid, Gid);
-
-/// The keys of the groups in this broadcast group's partition, on any port: all, or `from` one on.
-pub(crate) fn partition(broadcast: Mgid, from: Option<GroupKey>) -> RangeInclusive<GroupKey> {
-    let key = |byte| {
-        let mut octets = [byte; 16];
-        octets[0] = 0xff;
-        (
-            broadcast.pkey(),
-            Mgid::from_octets(octets).unwrap_or(broadcast),
-            Gid::from_octets([byte; 16]),
-        )
-    };
-    // The interface may have moved to another partition since `from` was taken.
-    from.filter(|from| from.0 == broadcast.pkey()).unwrap_or(key(0))..=key(0xff)
-}
-
 /// What can be woken. Interfaces come first, since the others go by how they stand.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Part {
     Interface(IfIndex),
     Direct(Gid, Mgid),
-    Group(GroupKey),
+    Group(Gid, Mgid),
 }
 
 #[derive(Debug)]

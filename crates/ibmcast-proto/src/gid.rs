@@ -7,13 +7,20 @@ use crate::text::{InvalidValue, parse_number, serde_as_text};
 /// A reserved byte and the multicast queue pair number, which precede the MGID in a link address.
 pub(crate) const MULTICAST_QPN: [u8; 4] = [0x00, 0xff, 0xff, 0xff];
 
-/// The order of `Ipv6Addr`, which compares segment by segment, in one comparison.
+/// The order of `Ipv6Addr`, which compares segment by segment, in one comparison; and a hash in one step.
 macro_rules! ordered_by_bits {
     ($name:ty) => {
         impl Ord for $name {
             #[inline]
             fn cmp(&self, other: &Self) -> std::cmp::Ordering {
                 self.0.to_bits().cmp(&other.0.to_bits())
+            }
+        }
+
+        impl std::hash::Hash for $name {
+            #[inline]
+            fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+                state.write_u128(u128::from_ne_bytes(self.0.octets()));
             }
         }
 
@@ -28,7 +35,7 @@ macro_rules! ordered_by_bits {
 pub(crate) use ordered_by_bits;
 
 /// A port's global identifier: subnet prefix and GUID.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Gid(Ipv6Addr);
 
 ordered_by_bits!(Gid);

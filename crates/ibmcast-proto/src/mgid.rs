@@ -22,7 +22,7 @@ const IPV4_GROUP_MASK: u32 = 0x0fff_ffff;
 const BROADCAST_GROUP: u128 = 0xffff_ffff;
 
 /// A multicast group's global identifier.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Mgid(Ipv6Addr);
 
 ordered_by_bits!(Mgid);

@@ -255,3 +255,26 @@ fn a_join_moves_to_another_interface_when_its_own_goes_down() {
     play(&mut world, [secs(5)]);
     assert_eq!(times_reported(&world, &Cause::SaSilent), 0);
 }
+
+#[test]
+fn a_daemon_that_falls_behind_a_publisher_steps_aside_for_the_groups_that_exist() {
+    let (dropped, missing) = (1400, 1450..1500);
+    let rule = format!("[[rule]]\ngroups = [\"{}\"]\naction = \"drop\"", address(dropped));
+    let mut world = World::new(1, 8192);
+    (0..1600)
+        .filter(|it| !missing.contains(it))
+        .for_each(|it| play(&mut world, [RemoteListen(it)]));
+    let starve = || Starve(Duration::from_millis(400));
+    play(&mut world, [Settings(format!("{JOIN_EXISTING}\n{rule}")), secs(10)]);
+    play(&mut world, [starve(), Spray { first: 0, count: 1000 }, millis(500)]);
+
+    play(&mut world, [starve(), Spray { first: 1000, count: 500 }, millis(300)]);
+    let joined =
+        |world: &World, groups| Iterator::filter(groups, |it| world.join_state(*it) != 0).count();
+    assert_eq!((joined(&world, 1000..1500), world.join_state(dropped)), (449, 0));
+
+    play(&mut world, [secs(3), starve(), Spray { first: 1500, count: 100 }, millis(300)]);
+    assert_eq!(joined(&world, 1500..1600), 0, "the list is too old by now");
+    play(&mut world, [secs(1)]);
+    assert_eq!(joined(&world, 1500..1600), 100);
+}

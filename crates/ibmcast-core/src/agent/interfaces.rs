@@ -58,7 +58,9 @@ impl Agent {
     pub(super) fn on_gc_interval(&mut self, interval: Duration) {
         let new = DriverIdle(interval.max(Duration::from_secs(1)));
         if std::mem::replace(&mut self.shared.driver_idle, new) != new {
-            self.groups.keys().for_each(|key| self.shared.agenda.wake(Part::Group(*key)));
+            for gid in self.ports.keys().copied().collect::<Vec<_>>() {
+                self.wake_groups(gid, |_| true);
+            }
         }
     }
 
@@ -182,14 +184,13 @@ impl Agent {
                 bypass::Output::Ended(groups) => (groups, None),
             };
             for mgid in groups {
-                let key = (mgid.pkey(), mgid, interface.link.port);
-                let group = self.groups.get(&key);
+                let group = self.groups.get(interface.link.port, mgid);
                 // What a group itself has told the gate stands.
                 if !group.is_some_and(|group| group.is_vouched(index)) {
                     self.shared.act(index, InterfaceAction::Vouch(mgid, join_time));
                 }
                 if group.is_some() && join_time.is_some() {
-                    self.shared.agenda.wake(Part::Group(key));
+                    self.shared.agenda.wake(Part::Group(interface.link.port, mgid));
                 }
             }
         }

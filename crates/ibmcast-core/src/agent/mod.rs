@@ -2,6 +2,7 @@
 
 mod configure;
 mod gate_view;
+mod groups;
 mod interfaces;
 mod ports;
 mod snapshot;
@@ -12,15 +13,16 @@ use std::time::{Duration, Instant};
 
 use ibmcast_proto::{Gid, Mgid, Reply, Request};
 
+use groups::Groups;
 pub use snapshot::StatusDraft;
 
 use crate::clock::{Clock, earliest};
-use crate::group::{Context, Group};
+use crate::group::{Context, Group, Stir};
 use crate::interface::Interface;
 use crate::port::direct::DirectPin;
 use crate::port::{Lane, Port, scheduler};
 use crate::settings::Settings;
-use crate::shared::{GroupKey, Part, Shared};
+use crate::shared::{Part, Shared};
 use crate::terms::Job;
 use crate::{Action, Event, GateMode, HoldError, IfIndex, InterfaceEvent, Link, RuntimePin, Saved};
 
@@ -43,7 +45,7 @@ pub struct Agent {
     senders_may_be_full: bool,
     ports: BTreeMap<Gid, Port>,
     interfaces: BTreeMap<IfIndex, Interface>,
-    groups: BTreeMap<GroupKey, Box<Group>>,
+    groups: Groups,
     /// One that an earlier daemon joined is kept while its port is missing.
     direct_pins: BTreeMap<(Gid, Mgid), DirectPin>,
     shared: Shared,
@@ -60,7 +62,7 @@ impl Agent {
             senders_may_be_full: false,
             ports: BTreeMap::new(),
             interfaces: BTreeMap::new(),
-            groups: BTreeMap::new(),
+            groups: Groups::default(),
             direct_pins: saved.direct_joins.into_iter().map(inherit).collect(),
             shared: Shared::new(Clock::new(now, seed)),
         }
@@ -145,17 +147,18 @@ impl Agent {
 
     /// Whether a shutdown is complete. Nothing can be left at an SA that does not answer.
     pub fn has_stopped(&self) -> bool {
-        let answers = |gid| {
-            self.ports.get(gid).is_some_and(|port| port.state.active && !port.scheduler.is_silent())
-        };
         let is_clear = |it: &Interface| it.gate.mode() == GateMode::Absent && it.in_hand == 0;
+        let has_to_leave = |port: &Port| {
+            let mut pins = self.direct_pins.iter().filter(|((gid, _), _)| *gid == port.gid);
+            port.state.active
+                && !port.scheduler.is_silent()
+                && (self.groups.of_port(port.gid).any(|(_, group)| group.holds_anything())
+                    || pins.any(|(_, pin)| !pin.is_idle()))
+        };
         self.stop_by.is_some_and(|deadline| {
-            let mut holds = self.groups.iter().filter(|(_, group)| group.holds_anything());
-            let mut pins = self.direct_pins.iter().filter(|(_, pin)| !pin.is_idle());
             self.shared.clock.is_past(deadline)
                 || (self.interfaces.values().all(is_clear)
-                    && !holds.any(|((_, _, gid), _)| answers(gid))
-                    && !pins.any(|((gid, _), _)| answers(gid)))
+                    && !self.ports.values().any(has_to_leave))
         })
     }
 
@@ -184,7 +187,7 @@ impl Agent {
             match self.shared.agenda.pop() {
                 Some(Part::Interface(index)) => self.settle_interface(index),
                 Some(Part::Direct(port, mgid)) => self.settle_direct_pin(port, mgid),
-                Some(Part::Group((_, mgid, port))) => self.with_group(port, mgid, |_, _| ()),
+                Some(Part::Group(port, mgid)) => self.with_group(port, mgid, |_, _| ()),
                 None => return busy || !self.shared.actions.is_empty(),
             }
             busy = true;
@@ -231,29 +234,24 @@ impl Agent {
     }
 
     /// Hands something to a group and settles it. A group exists for as long as it has a use.
-    fn with_group(
+    fn with_group<S: Into<Stir>>(
         &mut self,
         gid: Gid,
         mgid: Mgid,
-        work: impl FnOnce(&mut Group, &mut Context<'_>),
+        work: impl FnOnce(&mut Group, &mut Context<'_>) -> S,
     ) {
         // Its port may have gone since it was woken.
         let Some(port) = self.ports.get_mut(&gid) else {
             return;
         };
-        let key = (mgid.pkey(), mgid, gid);
-        let group = self.groups.entry(key).or_insert_with(|| Group::new(mgid));
+        let group = self.groups.get_or_make(gid, mgid);
         let mut cx = Context { interfaces: &mut self.interfaces, port, shared: &mut self.shared };
-        work(group, &mut cx);
-        group.settle(&mut cx);
+        let stir = work(group, &mut cx).into();
+        group.settle(stir, &mut cx);
         let deadline = group.poll_timeout().filter(|_| !group.is_unused());
-        debug_assert!(
-            deadline.is_none_or(|at| !self.shared.clock.is_past(at)),
-            "{group:?} is overdue"
-        );
-        self.shared.agenda.set_deadline(Part::Group(key), deadline);
+        self.shared.agenda.set_deadline(Part::Group(gid, mgid), deadline);
         if group.is_unused() {
-            self.groups.remove(&key);
+            self.groups.remove(gid, mgid);
         }
     }
 }

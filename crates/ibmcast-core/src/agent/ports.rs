@@ -21,12 +21,6 @@ impl Agent {
         links.filter(|link| link.port == gid).map(|link| link.index).collect()
     }
 
-    fn wake_groups(&mut self, gid: Gid, chosen: impl Fn(&Group) -> bool) {
-        let groups =
-            self.groups.iter().filter(|((_, _, port), group)| *port == gid && chosen(group));
-        groups.for_each(|(key, _)| self.shared.agenda.wake(Part::Group(*key)));
-    }
-
     fn wake_all(&mut self, gid: Gid) {
         for index in self.interfaces_of(gid) {
             self.shared.agenda.wake(Part::Interface(index));
@@ -66,7 +60,7 @@ impl Agent {
     pub(super) fn remove_port(&mut self, gid: Gid) {
         self.interfaces_of(gid).into_iter().for_each(|index| self.remove_interface(index));
         self.ports.remove(&gid);
-        self.groups.retain(|(_, _, port), _| *port != gid);
+        self.groups.remove_port(gid);
     }
 
     /// A request is over: answered, or given up. Whoever was waiting for it takes it.
@@ -171,7 +165,7 @@ impl Agent {
                         port.scheduler.ask(Lane::Link, Request::SmActivity(port.state.sm_lid))
                     }
                     switches::Output::Proceed(mgid) => {
-                        self.shared.agenda.wake(Part::Group((mgid.pkey(), mgid, gid)));
+                        self.shared.agenda.wake(Part::Group(gid, mgid));
                     }
                 }
             } else if port.crowding.poll_crowded(now) {
@@ -203,9 +197,9 @@ impl Agent {
             Some(Reply::Groups(records)) => records.iter().map(|it| (it.mgid, it.mlid)).collect(),
             _ => BTreeMap::new(),
         };
-        for (key, group) in self.groups.iter_mut().filter(|((_, _, port), _)| *port == gid) {
-            if group.handle_audit(table.get(&key.1).copied()) {
-                self.shared.agenda.wake(Part::Group(*key));
+        for mgid in self.groups.of_port(gid).map(|(mgid, _)| mgid).collect::<Vec<_>>() {
+            if self.groups.get_or_make(gid, mgid).handle_audit(table.get(&mgid).copied()) {
+                self.shared.agenda.wake(Part::Group(gid, mgid));
             }
         }
         for (&(_, mgid), pin) in self.direct_pins.iter_mut().filter(|((port, _), _)| *port == gid) {
@@ -213,15 +207,14 @@ impl Agent {
             self.shared.agenda.wake(Part::Direct(gid, mgid));
         }
         // Each group that we have left and that the SA still lists is held and released once more.
-        let key = |mgid: &Mgid| (mgid.pkey(), *mgid, gid);
         let audit = &mut self.ports.get_mut(&gid).expect("it asked").audit;
-        let released = audit.take_released(|mgid| !self.groups.contains_key(&key(mgid)));
+        let released = audit.take_released(|mgid| self.groups.get(gid, *mgid).is_none());
         for mgid in released.iter().filter(|mgid| table.contains_key(mgid)) {
-            self.groups.entry(key(mgid)).or_insert(Group::new(*mgid)).handle_leftover();
-            self.shared.agenda.wake(Part::Group(key(mgid)));
+            self.groups.get_or_make(gid, *mgid).handle_leftover();
+            self.shared.agenda.wake(Part::Group(gid, *mgid));
         }
         let is_ours = |mgid: &Mgid| {
-            self.groups.contains_key(&key(mgid)) || self.direct_pins.contains_key(&(gid, *mgid))
+            self.groups.get(gid, *mgid).is_some() || self.direct_pins.contains_key(&(gid, *mgid))
         };
         let unknown = table.into_keys().filter(|mgid| !is_ours(mgid)).collect();
         self.on_unknown_groups(gid, matches!(reply, Some(Reply::Groups(_))).then_some(unknown));

@@ -8,7 +8,6 @@ use super::Agent;
 use crate::interface::Interface;
 use crate::port::Port;
 use crate::settings::{Join, Mode};
-use crate::shared::{GroupKey, partition};
 use crate::status::{FlowDetails, GroupStatus, InterfaceStatus, PortStatus, Role, Status};
 use crate::usage::is_large_share;
 use crate::{Cause, Destination, GroupName, IfIndex};
@@ -24,7 +23,7 @@ pub struct StatusDraft {
     pub status: Status,
     /// The interfaces whose groups are still to be added, each with its position, last first.
     remaining: Vec<(usize, IfIndex)>,
-    cursor: Option<GroupKey>,
+    cursor: Option<Mgid>,
 }
 
 impl Agent {
@@ -57,11 +56,12 @@ impl Agent {
         // It may have gone since the draft was begun.
         if let Some(interface) = self.interfaces.get(&index) {
             let status = &mut draft.status.interfaces[position];
-            let mut groups = self.groups.range(partition(interface.link.broadcast, cursor));
-            for (_, group) in groups.by_ref().take(GROUPS_AT_A_TIME) {
+            let mut mgids = self.groups.of_link(&interface.link, cursor);
+            let some = mgids.by_ref().take(GROUPS_AT_A_TIME);
+            for group in some.filter_map(|mgid| self.groups.get(interface.link.port, mgid)) {
                 group.describe(index, status, |destination| details(index, destination));
             }
-            draft.cursor = groups.next().map(|(key, _)| *key);
+            draft.cursor = mgids.next();
             if draft.cursor.is_none() {
                 let others = interface.pins.keys().filter(|mgid| !interface.carries(**mgid));
                 status.groups.extend(others.map(|mgid| self.other_pin(interface, *mgid)));
@@ -92,7 +92,7 @@ impl Agent {
         } else if let Some(pin) = self.direct_pins.get(&(port, mgid)) {
             pin.held().ok_or_else(|| pin.fault().cloned())?.0
         } else {
-            let group = self.groups.get(&(mgid.pkey(), mgid, port)).ok_or(None)?;
+            let group = self.groups.get(port, mgid).ok_or(None)?;
             group.standing().map_err(Option::<&Cause>::cloned)?
         };
         let suffices = state == JoinState::Full || interface.pins[&mgid].join == Join::Sendonly;
@@ -104,7 +104,7 @@ impl Agent {
     pub fn tracks(&self, index: IfIndex, destination: Destination) -> bool {
         self.interfaces.get(&index).is_some_and(|Interface { link, .. }| {
             let mgid = Mgid::for_address(destination.address, link.broadcast);
-            let group = self.groups.get(&(mgid.pkey(), mgid, link.port));
+            let group = self.groups.get(link.port, mgid);
             group.is_some_and(|group| group.find(index, destination).is_some())
         })
     }

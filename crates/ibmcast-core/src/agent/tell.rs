@@ -1,12 +1,12 @@
 //! Handing news to interfaces and groups. Whatever is told is woken, and settled afterwards.
 
-use ibmcast_proto::Mgid;
+use ibmcast_proto::{Gid, Mgid};
 
 use super::Agent;
 use crate::clock::Window;
 use crate::group::{Context, Group};
 use crate::interface::Interface;
-use crate::shared::{Part, partition};
+use crate::shared::Part;
 use crate::{Cause, IfIndex, Subject};
 
 impl Agent {
@@ -25,9 +25,8 @@ impl Agent {
     ) -> T {
         let gid = self.interfaces[&index].link.port;
         let port = self.ports.get_mut(&gid).expect("a port outlasts its interfaces");
-        let key = (mgid.pkey(), mgid, gid);
-        self.shared.agenda.wake(Part::Group(key));
-        let group = self.groups.entry(key).or_insert_with(|| Group::new(mgid));
+        self.shared.agenda.wake(Part::Group(gid, mgid));
+        let group = self.groups.get_or_make(gid, mgid);
         let Self { interfaces, shared, .. } = self;
         work(group, &mut Context { interfaces, port, shared })
     }
@@ -40,9 +39,7 @@ impl Agent {
     ) {
         let interface = &self.interfaces[&index];
         let gid = interface.link.port;
-        let keys = self.groups.range(partition(interface.link.broadcast, None)).map(|(key, _)| key);
-        let own = keys.filter(|(_, _, port)| *port == gid);
-        for mgid in own.map(|(_, mgid, _)| *mgid).collect::<Vec<_>>() {
+        for mgid in self.groups.of_link(&interface.link, None).collect::<Vec<_>>() {
             self.tell_group(index, mgid, &mut work);
         }
         for &(port, mgid) in self.direct_pins.keys().filter(|(port, _)| *port == gid) {
@@ -52,6 +49,11 @@ impl Agent {
 
     pub(super) fn wake_groups_of(&mut self, index: IfIndex) {
         self.tell_groups(index, |_, _| ());
+    }
+
+    pub(super) fn wake_groups(&mut self, gid: Gid, chosen: impl Fn(&Group) -> bool) {
+        let groups = self.groups.of_port(gid).filter(|(_, group)| chosen(group));
+        groups.for_each(|(mgid, _)| self.shared.agenda.wake(Part::Group(gid, mgid)));
     }
 
     pub(super) fn report(&mut self, index: IfIndex, subject: Subject, cause: Cause) {

@@ -47,7 +47,15 @@ impl Group {
                 tracked.add(user, 1);
                 let (flow, backlog) = (Flow::new(now), Backlog::default());
                 self.senders.reserve_exact(1);
-                self.senders.push(Sender { index, to, user, waits_as: None, flow, backlog });
+                self.senders.push(Sender {
+                    index,
+                    to,
+                    user,
+                    waits_as: None,
+                    keeps: false,
+                    flow,
+                    backlog,
+                });
                 return Ok(self.senders.len() - 1);
             }
         };
@@ -121,6 +129,7 @@ impl Group {
 
     pub(super) fn keep_books(&mut self, needs: &Needs, cx: &mut Context<'_>) {
         for sender in &mut self.senders {
+            sender.keeps = !sender.backlog.is_empty();
             let waits_as = sender.flow.is_waiting().then_some(sender.user);
             if waits_as != sender.waits_as {
                 sender.waits_as.inspect(|user| cx.shared.undecided_flows.remove(*user, 1));

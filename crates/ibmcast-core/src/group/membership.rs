@@ -495,11 +495,13 @@ impl Membership {
         BackingOff(why, clock.within(self.retry.next_join(nobody_waits)))
     }
 
-    /// The driver has sent a packet, and so has joined.
-    pub(super) fn handle_driver_joined(&mut self) {
-        if let LeftToDriver(creation) = self.state {
-            self.state = AskingForMlid(creation);
-        }
+    /// The driver has sent a packet, and so has joined. False if that is no news.
+    pub(super) fn handle_driver_joined(&mut self) -> bool {
+        let LeftToDriver(creation) = self.state else {
+            return false;
+        };
+        self.state = AskingForMlid(creation);
+        true
     }
 
     /// The driver is about to give up its full bit, once its own join is over.

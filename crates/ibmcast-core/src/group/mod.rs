@@ -28,6 +28,20 @@ use crate::{
 /// Far more than any event takes. A fault of ours must not make the daemon spin.
 const MOST_ROUNDS: usize = 100;
 
+/// What some news may have changed in a group.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Stir {
+    Any,
+    /// One flow's kept packets. Unless it waits, other parts only care whether there are any.
+    Packets(usize),
+}
+
+impl From<()> for Stir {
+    fn from((): ()) -> Self {
+        Self::Any
+    }
+}
+
 impl Group {
     /// Takes in what the edge says about one flow, which may have been forgotten meanwhile.
     pub(crate) fn handle_event(
@@ -35,7 +49,7 @@ impl Group {
         index: IfIndex,
         event: InterfaceEvent,
         cx: &mut Context<'_>,
-    ) {
+    ) -> Stir {
         let by_driver = !self.holds_anything() && !self.is_received();
         let nth = match event {
             InterfaceEvent::Diverted(to, ref packet) => {
@@ -46,10 +60,11 @@ impl Group {
         };
         let (gate, now) = (&cx.interfaces[&index].gate, cx.now());
         let (acts, enforcing) = (gate.acts(), gate.mode() == GateMode::Enforcing);
-        let (sender, event) = match (nth, event) {
-            (Ok(nth), event) => (&mut self.senders[nth], event),
+        let (nth, event) = match (nth, event) {
+            (Ok(nth), event) => (nth, event),
             (Err(Some(why)), InterfaceEvent::Diverted(to, packet)) => {
-                return self.hand_on((index, to), packet, why, cx);
+                self.hand_on((index, to), packet, why, cx);
+                return Stir::Any;
             }
             (
                 _,
@@ -57,18 +72,22 @@ impl Group {
                 | InterfaceEvent::Interrupted(..)
                 | InterfaceEvent::ReplayFailed(_),
             ) => {
-                return cx.interface(index).counts.packets.note_failure();
+                cx.interface(index).counts.packets.note_failure();
+                return Stir::Any;
             }
-            _ => return,
+            _ => return Stir::Any,
         };
         // Where the driver has joined the port to the group, the switches are only now being written.
         let written = by_driver.then(|| now + cx.port.switches.guess());
-        let books = &mut cx.books(index);
+        let (sender, books) = (&mut self.senders[nth], &mut cx.books(index));
         match event {
             InterfaceEvent::Diverted(_, packet) => {
                 let sent = packet.first.and_then(|lag| now.checked_sub(lag)).unwrap_or(now);
                 let undecided = sender.backlog.handle_packet(packet, books).then_some(sent);
                 sender.flow.handle_packet(undecided, acts, now);
+                if undecided.is_none() {
+                    return Stir::Packets(nth);
+                }
             }
             InterfaceEvent::Passed(..) => {
                 sender.flow.handle_passed(now);
@@ -78,8 +97,11 @@ impl Group {
                 }
             }
             InterfaceEvent::NewSender(_) => sender.flow.handle_new_sender(),
-            InterfaceEvent::LeadTaken(_) if sender.backlog.handle_lead_taken(written) => {
-                self.membership.handle_driver_joined();
+            InterfaceEvent::LeadTaken(_) => {
+                let led = sender.backlog.handle_lead_taken(written);
+                if !(led && self.membership.handle_driver_joined()) {
+                    return Stir::Packets(nth);
+                }
             }
             InterfaceEvent::Congested(_, packet) => sender.backlog.handle_congestion(packet, books),
             InterfaceEvent::Interrupted(_, packet) => {
@@ -92,15 +114,24 @@ impl Group {
             }
             _ => {}
         }
+        Stir::Any
     }
 
     /// The pacer has come to this flow, and has a packet's worth left in its batch or not.
-    pub(crate) fn handle_replay(&mut self, index: IfIndex, to: Destination, cx: &mut Context<'_>) {
+    pub(crate) fn handle_replay(
+        &mut self,
+        index: IfIndex,
+        to: Destination,
+        cx: &mut Context<'_>,
+    ) -> Stir {
+        let Some(nth) = self.find(index, to) else {
+            return Stir::Any;
+        };
         let (now, has_room) = (cx.now(), cx.shared.pacer.has_room());
-        let sender = self.find(index, to).map(|nth| &mut self.senders[nth]);
-        if sender.is_some_and(|sender| sender.backlog.handle_turn(has_room, &mut cx.books(index))) {
+        if self.senders[nth].backlog.handle_turn(has_room, &mut cx.books(index)) {
             cx.shared.pacer.spend(now);
         }
+        Stir::Packets(nth)
     }
 
     /// The scheduler has come to the membership's hold or release.
@@ -127,7 +158,14 @@ impl Group {
     }
 
     /// Lets each part take its steps and passes on what it says, until none has any left.
-    pub(crate) fn settle(&mut self, cx: &mut Context<'_>) {
+    pub(crate) fn settle(&mut self, stir: Stir, cx: &mut Context<'_>) {
+        if let Stir::Packets(nth) = stir {
+            self.follow_flow(nth, cx);
+            let parts::Sender { flow, backlog, keeps, .. } = &self.senders[nth];
+            if !flow.is_waiting() && *keeps != backlog.is_empty() {
+                return;
+            }
+        }
         for _ in 0..MOST_ROUNDS {
             if let Some(record) = cx.port.directory.get(self.mgid).filter(|_| self.is_asking()) {
                 let (question, needs) = (Request::Group(self.mgid), self.needs(cx));
@@ -150,6 +188,10 @@ impl Group {
             if !moved && !self.membership.handle_needs(&needs, &mut cx.shared.clock) {
                 let situation = self.check_situation(&needs, cx);
                 if !self.check.handle_situation(situation, &mut cx.shared.clock) {
+                    debug_assert!(
+                        self.poll_timeout().is_none_or(|at| cx.now() < at) || self.is_unused(),
+                        "{self:?} is overdue"
+                    );
                     return self.keep_books(&needs, cx);
                 }
             }

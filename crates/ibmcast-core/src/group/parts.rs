@@ -66,6 +66,8 @@ pub(super) struct Sender {
     /// Whose shares it counts against, and whose share of undecided flows it is booked in.
     pub(super) user: Uid,
     pub(super) waits_as: Option<Uid>,
+    /// It had kept packets when the group was last settled.
+    pub(super) keeps: bool,
     pub(super) flow: Flow,
     pub(super) backlog: Backlog,
 }
@@ -100,10 +102,10 @@ pub(crate) struct Group {
 }
 
 impl Group {
-    pub(crate) fn new(mgid: Mgid) -> Box<Self> {
+    pub(crate) fn new(mgid: Mgid) -> Self {
         let (membership, check) = (Membership::new(mgid), Check::new(mgid));
         let (senders, interests, jobs) = Default::default();
-        Box::new(Self { mgid, senders, interests, membership, check, jobs })
+        Self { mgid, senders, interests, membership, check, jobs }
     }
 
     pub(crate) fn find(&self, index: IfIndex, to: Destination) -> Option<usize> {
@@ -192,7 +194,10 @@ impl Group {
     pub(super) fn want(&self, sender: &Sender, cx: &Context<'_>) -> Option<Want> {
         let asks = sender.flow.is_waiting() && cx.interfaces[&sender.index].via().is_some();
         asks.then(|| match self.policy(&cx.interfaces[&sender.index].settings, sender.to).0 {
-            Policy::Create if cx.port.directory.get(self.mgid).is_none() => {
+            Policy::Create
+                if self.membership.held().is_none()
+                    && cx.port.directory.get(self.mgid).is_none() =>
+            {
                 Want::Create(self.room(sender, cx))
             }
             _ => Want::IfExists,
@@ -268,6 +273,7 @@ impl Group {
             (self.policy(&interface.settings, sender.to), interface.via());
         let by_driver = via.is_some_and(|via| !via.can_hold) && needs.sendonly_supported;
         let is_member = self.membership.is_ready(needs);
+        let undecided = sender.flow.is_waiting() && !(is_member && via.is_some());
         let burden = needs.faulty || cx.port.crowding.is_crowded(cx.now());
         let permissive = interface.settings.mode == Mode::Permissive;
         let has_credit = || {
@@ -277,10 +283,10 @@ impl Group {
         flow::Situation {
             permissive,
             asking: self.membership.is_asking(),
-            held_up: sender.flow.is_waiting().then(|| self.held_up(interface, cx)).flatten(),
+            held_up: undecided.then(|| self.held_up(interface, cx)).flatten(),
             // The driver of an interface that has only just been told to join is not yet done.
             listed_until: interest.listed_at.map(|at| at + cx.port.switches.guess()),
-            has_credit: permissive || (sender.flow.is_waiting() && has_credit()),
+            has_credit: permissive || (undecided && has_credit()),
             driver_idle: cx.shared.driver_idle,
             patience: interface.patience(),
             policy,
@@ -293,7 +299,7 @@ impl Group {
                 _ if cx.port.admission.counts_as_created(self.mgid) => Cause::JoinedOrCreated,
                 _ => Cause::JoinedExisting,
             },
-            limit: sender.flow.is_waiting().then(|| self.room(sender, cx).limit).flatten(),
+            limit: undecided.then(|| self.room(sender, cx).limit).flatten(),
             reach: match via {
                 _ if !interface.gate.acts() => Reach::Aside(interface.gate.mode()),
                 _ if needs.silent => Reach::Blocked,

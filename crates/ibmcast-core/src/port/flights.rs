@@ -1,10 +1,10 @@
 //! The jobs that have gone to the SA and await its answer.
 
-use std::collections::BTreeMap;
 use std::time::Instant;
 
 use foldhash::HashMap;
 
+use crate::deadlines::Deadlines;
 use crate::terms::Job;
 
 #[derive(Debug, Clone, Copy)]
@@ -17,16 +17,13 @@ pub(super) struct Flight {
     pub(super) extra: bool,
 }
 
-/// Hundreds may be out, and every action of the daemon asks about them, so nothing here is a search.
 #[derive(Debug, Default)]
 pub(super) struct Flights {
-    /// Each with its number, in the order of sending.
-    by_job: HashMap<Job, (u64, Flight)>,
-    by_deadline: BTreeMap<(Instant, u64), Job>,
+    by_job: HashMap<Job, Flight>,
+    overdue: Deadlines<Job>,
     /// When those were sent that are not optional.
-    owed: BTreeMap<u64, Instant>,
+    owed: Deadlines<Job>,
     extra: usize,
-    last_number: u64,
 }
 
 impl Flights {
@@ -39,31 +36,30 @@ impl Flights {
     }
 
     pub(super) fn get(&self, job: Job) -> Option<&Flight> {
-        self.by_job.get(&job).map(|(_, flight)| flight)
+        self.by_job.get(&job)
     }
 
     /// When the oldest went that the SA owes an answer to.
     pub(super) fn owed_since(&self) -> Option<Instant> {
-        self.owed.first_key_value().map(|(_, sent)| *sent)
+        self.owed.first().map(|(sent, _)| sent)
     }
 
     pub(super) fn first_overdue(&self) -> Option<(Instant, Job)> {
-        self.by_deadline.first_key_value().map(|((at, _), job)| (*at, *job))
+        self.overdue.first()
     }
 
     pub(super) fn insert(&mut self, job: Job, flight: Flight) {
         self.remove(job);
-        self.last_number += 1;
-        self.by_job.insert(job, (self.last_number, flight));
-        self.by_deadline.insert((flight.overdue, self.last_number), job);
-        self.owed.extend((!flight.optional).then_some((self.last_number, flight.sent)));
+        self.by_job.insert(job, flight);
+        self.overdue.set(job, Some(flight.overdue));
+        self.owed.set(job, (!flight.optional).then_some(flight.sent));
         self.extra += usize::from(flight.extra);
     }
 
     pub(super) fn remove(&mut self, job: Job) {
-        if let Some((number, flight)) = self.by_job.remove(&job) {
-            self.by_deadline.remove(&(flight.overdue, number));
-            self.owed.remove(&number);
+        if let Some(flight) = self.by_job.remove(&job) {
+            self.overdue.set(job, None);
+            self.owed.set(job, None);
             self.extra -= usize::from(flight.extra);
         }
     }

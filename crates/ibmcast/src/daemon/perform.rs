@@ -64,7 +64,8 @@ impl Daemon<'_> {
                         self.tell_about(index, InterfaceEvent::ReplayFailed(destination))
                     }
                     Replayed::Congested
-                        if self.network.gate.maps.was_interrupted(index, destination) =>
+                        if packet.continues_a_datagram()
+                            && self.network.gate.maps.was_interrupted(index, destination) =>
                     {
                         self.tell_about(index, InterfaceEvent::Interrupted(destination, packet))
                     }
