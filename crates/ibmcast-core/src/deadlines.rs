@@ -16,16 +16,26 @@ pub(crate) struct Deadlines<Name> {
     by_name: HashMap<Name, Slot>,
     in_order: BTreeMap<Slot, Name>,
     slots: u64,
+    /// Not yet among those. Events come in runs about one thing, and often leave its deadline as it was.
+    latest: Option<(Name, Option<Instant>)>,
 }
 
 impl<Name> Default for Deadlines<Name> {
     fn default() -> Self {
-        Self { by_name: HashMap::default(), in_order: BTreeMap::new(), slots: 0 }
+        Self { by_name: HashMap::default(), in_order: BTreeMap::new(), slots: 0, latest: None }
     }
 }
 
 impl<Name: Copy + Eq + Hash> Deadlines<Name> {
     pub(crate) fn set(&mut self, name: Name, deadline: Option<Instant>) {
+        if let Some((other, its)) = self.latest.replace((name, deadline))
+            && other != name
+        {
+            self.store(other, its);
+        }
+    }
+
+    fn store(&mut self, name: Name, deadline: Option<Instant>) {
         self.slots += 1;
         let slot = deadline.map(|at| (at, self.slots));
         let old = match (self.by_name.entry(name), slot) {
@@ -39,6 +49,9 @@ impl<Name: Copy + Eq + Hash> Deadlines<Name> {
     }
 
     pub(crate) fn first(&self) -> Option<(Instant, Name)> {
-        self.in_order.first_key_value().map(|((at, _), name)| (*at, *name))
+        let (name, deadline) = self.latest?;
+        let mut stored = self.in_order.iter().map(|((at, _), other)| (*at, *other));
+        let both = [stored.find(|(_, other)| *other != name), deadline.map(|at| (at, name))];
+        both.into_iter().flatten().min_by_key(|(at, _)| *at)
     }
 }

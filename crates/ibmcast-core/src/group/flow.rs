@@ -3,6 +3,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::expiry::{Expiry, Step};
 use crate::backoff::Backoff;
 use crate::clock::{Clock, Window, earliest};
 use crate::limits::{DriverIdle, SILENCE};
@@ -44,15 +45,6 @@ enum Decision {
     Excused(Policy),
     /// The kernel's, since the interface does not act.
     Observed,
-}
-
-/// Running flows never reach the daemon, so the gate is asked before one is taken for idle.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Expiry {
-    Busy,
-    Due(Instant),
-    Reading,
-    Read,
 }
 
 /// Whether the flow's interface can ask and join.
@@ -138,7 +130,6 @@ pub(super) struct Flow {
     decision: Decision,
     /// The reason for the latest decision.
     cause: Option<Cause>,
-    last_packet: Instant,
     expiry: Expiry,
     /// The driver has had a packet, so it may be a member on its own account.
     reached_driver: bool,
@@ -149,8 +140,8 @@ pub(super) struct Flow {
 impl Flow {
     pub(super) fn new(now: Instant) -> Self {
         let (cause, reached_driver, recheck, outbox) = Default::default();
-        let (decision, expiry) = (Decision::Idle, Expiry::Busy);
-        Self { decision, cause, last_packet: now, expiry, reached_driver, recheck, outbox }
+        let (decision, expiry) = (Decision::Idle, Expiry::new(now));
+        Self { decision, cause, expiry, reached_driver, recheck, outbox }
     }
 
     pub(super) fn is_waiting(&self) -> bool {
@@ -188,7 +179,7 @@ impl Flow {
 
     /// A packet has been diverted. If no earlier decision covers it, it has been `undecided` since then.
     pub(super) fn handle_packet(&mut self, undecided: Option<Instant>, acts: bool, now: Instant) {
-        self.last_packet = now;
+        self.expiry.handle_packet(now);
         match (undecided, acts) {
             (Some(_), true) if matches!(self.decision, Decision::Excused(_)) => self.go(now),
             (Some(since), true) if !self.is_waiting() => self.wait(since),
@@ -199,7 +190,8 @@ impl Flow {
 
     /// The gate has passed a packet with no open rule.
     pub(super) fn handle_passed(&mut self, now: Instant) {
-        (self.last_packet, self.reached_driver) = (now, true);
+        self.expiry.handle_packet(now);
+        self.reached_driver = true;
         match self.decision {
             Decision::Idle => self.observe(now),
             Decision::Refused => self.wait(now),
@@ -321,7 +313,7 @@ impl Flow {
     fn wait(&mut self, since: Instant) {
         let was_refused = self.decision == Decision::Refused;
         self.decision = Decision::Pending { since, until: None, was_refused };
-        self.expiry = Expiry::Busy;
+        self.expiry.handle_business();
     }
 
     fn go(&mut self, at: Instant) {
@@ -405,12 +397,15 @@ impl Flow {
 
     /// The gate saw the flow's last packet then.
     pub(super) fn handle_reading(&mut self, last_packet: Option<Instant>) {
-        self.last_packet = last_packet.map_or(self.last_packet, |at| at.max(self.last_packet));
-        self.expiry = Expiry::Read;
+        self.expiry.handle_reading(last_packet);
     }
 
     /// Takes the next step towards being forgotten, if the flow has been idle long enough.
     fn expire(&mut self, its: &Situation, clock: &Clock) -> bool {
+        if its.kept_packets > 0 {
+            self.expiry.handle_business();
+            return false;
+        }
         let timeout = its.idle_timeout;
         let limit = match self.decision {
             Decision::Idle if self.reached_driver => its.driver_idle.most(),
@@ -421,31 +416,18 @@ impl Flow {
             _ if its.hold_is_a_burden => timeout.min(its.driver_idle.least()),
             _ => timeout,
         };
-        let idle_at = self.last_packet + limit;
-        let look_at = clock.coarse(idle_at, limit / 10);
-        self.expiry = match self.expiry {
-            _ if its.kept_packets > 0 => Expiry::Busy,
-            Expiry::Read if clock.is_past(idle_at) && self.decision == Decision::Idle => {
-                self.outbox.push(Output::Forget);
-                return true;
-            }
-            Expiry::Read if clock.is_past(idle_at) => {
+        match self.expiry.handle_quiet(limit, clock) {
+            None => return false,
+            Some(Step::ReadGate) => self.outbox.push(Output::ReadGate),
+            Some(Step::Idle) if self.decision == Decision::Idle => self.outbox.push(Output::Forget),
+            Some(Step::Idle) => {
                 if its.keeps_hold {
                     self.outbox.push(Output::Report(Cause::Expired));
                 }
                 self.rearm();
-                self.expiry = Expiry::Busy;
-                return true;
             }
-            Expiry::Reading => Expiry::Reading,
-            _ if clock.is_past(look_at) => {
-                self.outbox.push(Output::ReadGate);
-                self.expiry = Expiry::Reading;
-                return true;
-            }
-            _ => Expiry::Due(look_at),
-        };
-        false
+        }
+        true
     }
 
     pub(super) fn poll_output(&mut self) -> Option<Output> {
@@ -458,7 +440,7 @@ impl Flow {
             Decision::Deferred { retry_at } => Some(retry_at),
             _ => None,
         };
-        earliest([decision, if let Expiry::Due(at) = self.expiry { Some(at) } else { None }])
+        earliest([decision, self.expiry.poll_timeout()])
     }
 }
 

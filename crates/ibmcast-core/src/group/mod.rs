@@ -5,6 +5,7 @@ mod backlog;
 mod books;
 mod changes;
 mod check;
+mod expiry;
 mod flow;
 mod membership;
 mod needs;
