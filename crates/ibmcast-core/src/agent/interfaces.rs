@@ -100,6 +100,7 @@ impl Agent {
         let until =
             self.shared.clock.between(if urgent { PINS_AFTER_RESET } else { REST_AFTER_RESET });
         self.touch(index).readiness.handle_loss(Some(until));
+        self.touch(index).bypass.handle_end();
         self.tell_groups(index, |group, cx| {
             group.handle_review(index, Some(REST_AFTER_RESET), &mut cx.shared.clock)
         });
