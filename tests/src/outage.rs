@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Lab, Method, Receiver, broadcast_mgid, millis, now, secs, sleep};
+use crate::{Lab, Method, Receiver, broadcast_mgid, eventually, millis, now, secs, sleep};
 
 /// Spreads rounds over the kernel's tick, on which the driver's timing depends.
 fn shift_phase(round: u64) {
@@ -11,13 +11,14 @@ fn shift_phase(round: u64) {
 
 impl Lab {
     /// Restarts the SM under a dense flow from the host, and gives how much of the flow the
-    /// receiver missed. Returns when agents have had the time to hold their groups again.
+    /// receiver missed. Returns after `rest`; agents need 30 s to hold their groups again.
     pub fn outage_of_an_sm_restart(
         &self,
         host: usize,
         group: &str,
         receiver: &Receiver,
         round: u64,
+        rest: Duration,
     ) -> Duration {
         const GAP: Duration = Duration::from_micros(200);
         // The kernel alone can lose a group's first datagram, which is not the restart's doing.
@@ -28,11 +29,17 @@ impl Lab {
         let flow = self.host(host).send(group).on_own_processor().flow(GAP);
         sleep(millis(20));
         shift_phase(round);
+        let restarted = now();
         self.sm.restart();
-        sleep(millis(50));
+        // On the host's clock the new SM may take any time to reach the host.
+        eventually(secs(30), "the driver rejoins", || {
+            sleep(millis(50));
+            let wire = self.wire().since(restarted).of(host).about(broadcast_mgid(0xffff));
+            !wire.messages(Method::Set).is_empty()
+        });
         receiver.wait_for(receiver.tally().received + 50, secs(30));
         let sent = flow.stop().sent;
-        sleep(secs(30));
+        sleep(rest);
         GAP * (sent - receiver.take_tally().received) as u32
     }
 

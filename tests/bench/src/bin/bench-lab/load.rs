@@ -100,7 +100,7 @@ pub(crate) fn sm_restart() {
         let group = fresh_group();
         let receiver = lab.host(LISTENER).listen(&group);
         Samples::of(5, |round| {
-            ms(lab.outage_of_an_sm_restart(WITH_AGENT, &group, &receiver, round as u64))
+            ms(lab.outage_of_an_sm_restart(WITH_AGENT, &group, &receiver, round as u64, secs(30)))
         })
     };
     let alone = lost(None);
