@@ -132,6 +132,8 @@ fn where_the_count_tells_nothing_the_wait_is_bounded_and_long_enough() {
         lab.fabric.show_sm_activity(activity);
         let agent = lab.host(1).agent("");
         let receiver = lab.host(2).listen_to_many(FIRST, 2);
+        // Or the SM may still be at work for the receiver, and need two passes.
+        sleep(secs(1));
         lab.fabric.delay_switch_programming(millis(200));
 
         for (trial, longest) in [(0, 800), (1, 300)] {

@@ -27,6 +27,8 @@
 #define AHEAD		48
 /* In tc_index, whose low bits gred reads: tells a packet that comes back from the driver's queue. */
 #define WENT_AHEAD	0x8000
+/* The driver has emptied its queue this long after the last packet that it took out. */
+#define DRAIN		(20 * MS)
 /* A receiver gives up on an IPv4 datagram when so many other fragments come between two of its own. */
 #define INTERRUPTION	64
 #define NO_MEMBER	-1
@@ -293,6 +295,7 @@ static __always_inline int judge(struct __sk_buff *skb, struct situation *s, str
 	}
 	if ((skb->tc_index & WENT_AHEAD) && flow->returned < flow->queued) {
 		flow->returned++;
+		flow->returned_at = s->now;
 		return PASS;
 	}
 	if (s->now - (__s64)flow->last_packet >= (__s64)s->daemon->idle)
@@ -303,12 +306,22 @@ static __always_inline int judge(struct __sk_buff *skb, struct situation *s, str
 	return s->interface.mode == MODE_OBSERVING ? observe(skb, s, flow) : enforce(skb, s, flow);
 }
 
-/* The rest of a datagram that receivers have given up on is refused, once. */
-static __always_inline int replay(struct packet *p, struct flow *flow, struct totals *totals)
+/*
+ * A replay is refused while it would overtake what the driver is taking out of its queue. So is the
+ * rest of a datagram that receivers have given up on, once.
+ */
+static __always_inline int replay(struct __sk_buff *skb, struct packet *p, struct flow *flow,
+				  struct totals *totals, __s64 now)
 {
 	bool too_late = (p->fragment & FRAGMENT_OFFSET) && !flow->interrupted &&
 			totals->fragments - flow->fragments > INTERRUPTION;
 
+	if (flow->returned < flow->queued && !(skb->tc_index & WENT_AHEAD)) {
+		if (now - (__s64)flow->returned_at < DRAIN)
+			return TC_ACT_SHOT;
+		/* It may go through that queue too, and must not be refused when it comes back. */
+		skb->tc_index |= WENT_AHEAD;
+	}
 	flow->interrupted = too_late;
 	flow->fragments = totals->fragments;
 	return too_late ? TC_ACT_SHOT : PASS;
@@ -334,7 +347,7 @@ static __always_inline int decide(struct __sk_buff *skb, struct packet *p)
 	own = bpf_map_lookup_elem(&own_sockets, &cookie);
 	if (own) {
 		if (*own == SOCKET_REPLAY)
-			return flow ? replay(p, flow, all) : PASS;
+			return flow ? replay(skb, p, flow, all, now) : PASS;
 		*own = SOCKET_TEST_SEEN;
 		return DROP;
 	}

@@ -27,6 +27,7 @@ struct flow {
 	__u64 since;		/* the first packet after a quiet or closed time */
 	__u32 queued;		/* packets that went ahead to a driver that may still be joining */
 	__u32 returned;		/* those of them that it has taken out of its queue again */
+	__u64 returned_at;	/* and when it took the last */
 	__u32 overtaking;	/* it passes while the daemon still keeps some */
 	__u32 interrupted;	/* its last replay was refused: the datagram must start again */
 	__u32 fragments;	/* the count in `totals` at its last replay */

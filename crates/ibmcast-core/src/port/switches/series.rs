@@ -6,12 +6,12 @@
 use std::time::{Duration, Instant};
 
 /// A working SM sends dozens of SMPs in this time, and a switch has acted on the last of them.
-pub(super) const STILL: Duration = Duration::from_micros(1500);
+pub(super) const STILL: Duration = Duration::from_micros(1200);
 /// An SM may wait this long for slow switches, and then go on.
 pub(super) const PAUSE: Duration = Duration::from_millis(8);
 /// OpenSM sends so many SMPs before it needs an answer to one.
 const WINDOW: u32 = 4;
-const FIRST_LOOK: Duration = Duration::from_micros(250);
+const FIRST_LOOK: Duration = Duration::from_micros(200);
 /// What a join is taken to need of an SM that has never been timed, and is too busy to be.
 const UNTIMED: Duration = Duration::from_millis(100);
 /// A look comes this much later than the SM should be done, so that it seldom takes another.
@@ -179,7 +179,10 @@ impl Series {
         };
         let (elapsed, since) = (read - began, before.max(began));
         let (step, rate) = self.step(sample, since);
-        let slowed = self.rate.filter(|before| rate < before * 0.9);
+        // Over a brief time the rate says little.
+        let brief = read.saturating_duration_since(since) < elapsed / FAR;
+        let rate = if brief { f64::from(sent) / elapsed.as_secs_f64() } else { rate };
+        let slowed = self.rate.filter(|before| !brief && rate < before * 0.9);
         self.reached = match slowed {
             _ if step == 0 => self.reached,
             Some(before) => since + Duration::from_secs_f64(f64::from(step) / before),
