@@ -32,10 +32,18 @@ pub(crate) enum Output {
     Proceed(Mgid),
 }
 
+/// The questions ahead of a join. The SA has several threads, so only an answer shows that one came first.
+#[derive(Debug)]
+struct Prelude {
+    joins: Vec<Mgid>,
+    since: Instant,
+    /// Unless it is known what a join takes, a second question shows whether the SM is at rest.
+    wants_second: bool,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Switches {
-    /// The joins that must follow the first questions, and since when.
-    held_back: Option<(Vec<Mgid>, Instant)>,
+    prelude: Option<Prelude>,
     /// With the time of each join's answer, oldest first.
     waiting: VecDeque<(Mgid, Instant)>,
     awaited: HashSet<Mgid>,
@@ -43,6 +51,8 @@ pub(crate) struct Switches {
     patience: Duration,
     series: Option<Series>,
     asked_at: Option<Instant>,
+    /// When the last answer came, or the last prelude ended. A join that follows soon needs no other.
+    looked_at: Option<Instant>,
     round_trip: Duration,
     /// No question may be asked before then.
     quiet_until: Option<Instant>,
@@ -98,25 +108,27 @@ impl Switches {
     /// A join that packets wait for is to go. False if it must follow a question, which takes requests
     /// to `spare`; it then hears when to [proceed](Output::Proceed).
     pub(crate) fn handle_intent(&mut self, mgid: Mgid, spare: bool, now: Instant) -> bool {
-        let watching = !self.waiting.is_empty() || self.series.is_some_and(|it| it.is_fresh(now));
-        if self.held_back.is_none() && self.asked_at.is_none() && !(spare && watching) {
+        let watching =
+            !self.waiting.is_empty() || self.looked_at.is_some_and(|at| now < at + STILL);
+        if self.prelude.is_none() && self.asked_at.is_none() && !(spare && watching) {
             self.series = None;
             if spare && !self.put_off && self.quiet_until.is_none_or(|at| at <= now) {
-                self.held_back = Some((Vec::new(), now));
+                let wants_second = !self.knows_them();
+                self.prelude = Some(Prelude { joins: Vec::new(), since: now, wants_second });
                 self.ask(now);
             }
         }
-        self.held_back.as_mut().map(|(joins, _)| joins.push(mgid)).is_none()
+        self.prelude.as_mut().map(|prelude| prelude.joins.push(mgid)).is_none()
     }
 
-    /// Unless it is known what a join takes, a second question shows whether the SM is at rest.
-    fn joins_may_go(&self) -> Option<Instant> {
-        let wait = match self.asked_at {
-            _ if self.knows_them() => Duration::ZERO,
-            Some(_) => self.usual.map_or(PAUSE, |usual| (usual.time / 8).clamp(LISTENING, PAUSE)),
-            None => self.round_trip + LISTENING,
-        };
-        self.held_back.as_ref().map(|(_, since)| *since + wait)
+    /// When the prelude takes its next step.
+    fn prelude_due(&self) -> Option<Instant> {
+        let prelude = self.prelude.as_ref()?;
+        Some(match self.asked_at {
+            Some(at) => at + self.usual.map_or(PAUSE, |it| (it.time / 8).clamp(LISTENING, PAUSE)),
+            None if prelude.wants_second => prelude.since + self.round_trip + LISTENING,
+            None => prelude.since,
+        })
     }
 
     fn ask(&mut self, now: Instant) {
@@ -150,10 +162,10 @@ impl Switches {
         let Some(count) = count else {
             return (self.series, self.quiet_until) = (None, Some(now + SULK));
         };
-        self.round_trip = now - at;
+        (self.round_trip, self.looked_at) = (now - at, Some(now));
         let sample = Sample { count, at, round_trip: self.round_trip };
         let in_a_job = self.receiver_came.is_some_and(|came| now < came + JOB_START);
-        let (pace, known) = (if in_a_job { Pace::Crowd } else { Pace::Usual }, self.knows_them());
+        let pace = if in_a_job { Pace::Crowd } else { Pace::Usual };
         match (self.joins().filter(|joins| joins.oldest < at), &mut self.series) {
             (Some(joins), Some(series)) => match series.handle_look(sample, joins, self.usual) {
                 Verdict::Idle => {
@@ -169,7 +181,8 @@ impl Switches {
             (None, Some(series)) => series.handle_second(sample, pace),
             // An SA that is too slow for a second question may have a crowd to serve as well.
             (_, None) => {
-                self.series = Some(Series::new(sample, if known { pace } else { Pace::Crowd }))
+                self.series =
+                    Some(Series::new(sample, if self.usual.is_some() { pace } else { Pace::Crowd }))
             }
         }
     }
@@ -201,13 +214,16 @@ impl Switches {
     }
 
     pub(crate) fn poll_output(&mut self, now: Instant) -> Option<Output> {
-        let due = self.joins_may_go().is_some_and(|at| at <= now);
-        if let Some((joins, _)) = self.held_back.take_if(|_| due) {
+        let due = self.prelude_due().is_some_and(|at| at <= now);
+        if let Some(prelude) = self.prelude.take_if(|_| due) {
             // An SA that has not answered the first question by now is not asked a second.
-            if self.asked_at.is_none() && self.series.is_some() {
+            if prelude.wants_second && self.asked_at.is_none() && self.series.is_some() {
+                self.prelude = Some(Prelude { wants_second: false, ..prelude });
                 self.ask(now);
+            } else {
+                self.looked_at = Some(now);
+                prelude.joins.into_iter().for_each(|mgid| self.outbox.push(Output::Proceed(mgid)));
             }
-            joins.into_iter().for_each(|mgid| self.outbox.push(Output::Proceed(mgid)));
         } else if !self.waiting.is_empty() {
             let longest = self.longest_wait();
             self.release(|since| since + longest <= now);
@@ -222,7 +238,7 @@ impl Switches {
 
     pub(super) fn poll_timeout(&self) -> Option<Instant> {
         let end = self.waiting.front().map(|(_, since)| *since + self.longest_wait());
-        earliest([self.joins_may_go(), end, self.next_question()])
+        earliest([self.prelude_due(), end, self.next_question()])
     }
 }
 

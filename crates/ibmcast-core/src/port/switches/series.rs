@@ -22,7 +22,7 @@ const CLOSE: f64 = 1.32;
 const TWO_PASSES: f64 = 2.05;
 const FAR: u32 = 8;
 /// A look takes the SM to have done at least this much of its pass.
-const LEAST_SHARE: f64 = 0.4;
+const LEAST_SHARE: f64 = 0.5;
 
 /// The SM's count, no earlier than `at`.
 #[derive(Debug, Clone, Copy)]
@@ -74,7 +74,7 @@ pub(super) enum Pace {
     /// Close looks, until the SM is done. It was at rest before this join and works from then on, so
     /// few nodes can have found the same.
     Search,
-    /// One look halfway, one when the SM should be done, and close ones for as long as two passes.
+    /// One look on the way, one when the SM should be done, and close ones for as long as two passes.
     Usual,
     /// Likewise, but with one look for the second pass: thousands of nodes may be asking.
     Crowd,
@@ -128,10 +128,6 @@ impl Series {
     fn rebase(&mut self, sample: Sample) {
         *self =
             Self { quickest: self.quickest.min(sample.round_trip), ..Self::new(sample, self.pace) };
-    }
-
-    pub(super) fn is_fresh(&self, now: Instant) -> bool {
-        now < self.last.at + STILL
     }
 
     /// When the SA most likely read that count.
@@ -244,7 +240,7 @@ impl Series {
         let first = match usual {
             // The SM was seen at work before the join.
             _ if self.rate.is_some() => usual.map_or(UNTIMED, |usual| usual.time).mul_f64(MARGIN),
-            Some(Usual { time, doubts: 0, .. }) => time / 2,
+            Some(Usual { time, doubts: 0, .. }) => time * 4 / 7,
             Some(Usual { time, smps: Some(_), .. }) => time / 3,
             _ => Duration::ZERO,
         };

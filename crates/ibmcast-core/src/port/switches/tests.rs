@@ -65,7 +65,11 @@ impl Bench {
                     let count = sent(read - start).map(|sent| self.count.wrapping_add(sent));
                     (answer, questions) = (Some((read + self.round_trip, count)), questions + 1);
                 }
-                (Some(Output::Proceed(_)), _) => joined = joined.or(Some(self.now)),
+                (Some(Output::Proceed(mgid)), None) => {
+                    assert!(self.switches.handle_intent(mgid, true, self.now), "held back twice");
+                    joined = Some(self.now);
+                }
+                (Some(Output::Proceed(_)), Some(_)) => {}
                 (None, Some(_)) if !self.switches.is_awaited(group(groups - 1)) => break,
                 (None, _) => {
                     let due = [self.switches.poll_timeout(), answer.map(|it| it.0), join_answered];
@@ -134,7 +138,7 @@ fn on_one_switch_a_join_waits_about_two_milliseconds_also_once_the_sa_is_slow() 
         assert!(waited < Duration::from_micros(2500) && asked == questions, "{waited:?} {asked}");
     }
     bench.round_trip = millis(50);
-    assert!(matches!(bench.wait(1, &quick), (waited, 1) if waited <= millis(2)));
+    assert!(matches!(bench.wait(1, &quick), (waited, 1) if waited <= millis(2) + LISTENING));
 }
 
 #[test]
@@ -142,6 +146,15 @@ fn and_also_if_other_nodes_joins_add_to_the_count() {
     let mut bench = Bench::new();
     for smps in [6, 3, 9, 3] {
         assert!(bench.wait(1, pass(smps, Duration::from_micros(60))).0 < millis(3));
+    }
+}
+
+#[test]
+fn a_join_is_held_back_only_once_however_late_the_answers_are_read() {
+    for round_trip in 1..20 {
+        let mut bench = Bench::knowing(1386, millis(50));
+        bench.round_trip = millis(round_trip);
+        assert!(bench.wait(1, pass(1386, millis(50))).0 >= millis(50));
     }
 }
 
