@@ -166,7 +166,8 @@ impl Series {
         }
         // A busy daemon hears of a join's answer late, and would take the SM for quicker than it is.
         let early = joins.oldest.saturating_duration_since(self.last.at + self.quickest);
-        let before = if self.began.is_some() { self.read(self.last) } else { self.last.at };
+        let first = self.began.is_none();
+        let before = if first { self.last.at } else { self.read(self.last) };
         let began = *self.began.get_or_insert(joins.oldest - early.min(read - joins.oldest));
         let joins = Joins {
             oldest: began,
@@ -195,9 +196,11 @@ impl Series {
             return Verdict::Done { up_to, time, sent };
         }
         let expected = usual.filter(|usual| usual.is_sure()).and_then(|usual| usual.smps);
+        // A rate from before the join is another pass's, and good enough only where questions are dear.
+        let blind = self.rate.is_none() || (first && self.pace == Pace::Usual && usual.is_some());
         let may_be_done = slowed.is_some()
             || usual.is_some_and(|usual| usual.is_about(sent))
-            || (self.rate.is_none() && expected.is_none_or(|expected| expected < sent));
+            || (blind && expected.is_none_or(|expected| expected < sent));
         if step > 0 {
             (self.last, self.rate) = (sample, Some(rate));
         }

@@ -179,8 +179,9 @@ fn an_sm_that_is_always_busy_is_asked_a_few_times_and_not_waited_for_past_the_li
         bench.wait(1, pass(1386, millis(50)));
         bench
     };
-    for (receives, most) in [(true, 4), (false, 5)] {
-        for mut bench in [Bench::new(), once(), Bench::knowing(1386, millis(50))] {
+    for (receives, most) in [(true, [4, 4, 4]), (false, [5, 6, 5])] {
+        let benches = [Bench::new(), once(), Bench::knowing(1386, millis(50))];
+        for (mut bench, most) in benches.into_iter().zip(most) {
             (bench.at_work, bench.receives) = (Some(Duration::from_micros(36)), receives);
             let (waited, questions) = bench.wait(1, pass(138_600, millis(5000)));
             assert!(waited <= PATIENCE + STILL && questions <= most, "{waited:?} {questions}");
