@@ -13,15 +13,17 @@ struct Bench {
     at_work: Option<Duration>,
     /// The port gets a new receiver with each join.
     receives: bool,
+    /// How much of the last wait came before its join.
+    held_back: Duration,
     count: u32,
 }
 
 impl Bench {
     fn new() -> Self {
         let round_trip = Duration::from_micros(100);
-        let (switches, locked, at_work, receives) = Default::default();
+        let (switches, locked, at_work, receives, held_back) = Default::default();
         let (now, count) = (Instant::now(), u32::MAX - 9);
-        Self { switches, now, round_trip, locked, at_work, receives, count }
+        Self { switches, now, round_trip, locked, at_work, receives, held_back, count }
     }
 
     /// It has twice seen so many SMPs take that time.
@@ -78,7 +80,14 @@ impl Bench {
             }
         }
         self.count = self.count.wrapping_add(sent(millis(5000)).unwrap_or(0));
+        self.held_back = joined.expect("it has been answered") - begun;
         (self.now - begun - self.round_trip, questions)
+    }
+
+    /// Likewise for one join, from the SA's answer on.
+    fn wait_after_answer(&mut self, sent: impl Fn(Duration) -> Option<u32>) -> (Duration, u32) {
+        let (waited, questions) = self.wait(1, sent);
+        (waited - self.held_back, questions)
     }
 
     #[track_caller]
@@ -136,9 +145,10 @@ fn on_one_switch_a_join_waits_about_two_milliseconds_also_once_the_sa_is_slow() 
     for questions in [4, 4, 3] {
         let (waited, asked) = bench.wait(1, &quick);
         assert!(waited < Duration::from_micros(2500) && asked == questions, "{waited:?} {asked}");
+        assert!(waited - bench.held_back <= millis(2));
     }
     bench.round_trip = millis(50);
-    assert!(matches!(bench.wait(1, &quick), (waited, 1) if waited <= millis(2) + LISTENING));
+    assert!(matches!(bench.wait_after_answer(&quick), (waited, 1) if waited <= millis(2)));
 }
 
 #[test]
@@ -173,6 +183,13 @@ fn a_table_that_has_grown_is_waited_for_and_learnt() {
 }
 
 #[test]
+fn one_wait_that_another_nodes_join_has_doubled_is_not_learnt() {
+    let mut bench = Bench::knowing(1386, millis(50));
+    assert!(bench.wait(1, pass(2772, millis(100))).0 >= millis(100));
+    assert!((millis(50)..=millis(65)).contains(&bench.wait(1, pass(1386, millis(50))).0));
+}
+
+#[test]
 fn an_sm_that_is_always_busy_is_asked_a_few_times_and_not_waited_for_past_the_limit() {
     let once = || {
         let mut bench = Bench::new();
@@ -183,8 +200,8 @@ fn an_sm_that_is_always_busy_is_asked_a_few_times_and_not_waited_for_past_the_li
         let benches = [Bench::new(), once(), Bench::knowing(1386, millis(50))];
         for (mut bench, most) in benches.into_iter().zip(most) {
             (bench.at_work, bench.receives) = (Some(Duration::from_micros(36)), receives);
-            let (waited, questions) = bench.wait(1, pass(138_600, millis(5000)));
-            assert!(waited <= PATIENCE + STILL && questions <= most, "{waited:?} {questions}");
+            let (waited, questions) = bench.wait_after_answer(pass(138_600, millis(5000)));
+            assert!(waited == PATIENCE && questions <= most, "{waited:?} {questions}");
         }
     }
 }
@@ -198,8 +215,8 @@ fn a_join_that_causes_no_smp_waits_twice_the_usual_time() {
 #[test]
 fn with_a_count_that_is_hidden_or_frozen_the_wait_suits_a_large_fabric() {
     let mut hidden = Bench::new();
-    let waits = [hidden.wait(1, |_| None), hidden.wait(1, |_| None)];
-    assert_eq!(waits, [(BLIND + LISTENING, 1), (BLIND, 0)]);
+    let waits = [hidden.wait_after_answer(|_| None), hidden.wait_after_answer(|_| None)];
+    assert_eq!(waits, [(BLIND, 1), (BLIND, 0)]);
     assert!((BLIND..BLIND + STILL).contains(&Bench::new().wait(1, |_| Some(0)).0));
 }
 
