@@ -35,10 +35,9 @@ impl Bypass {
 
     /// The groups may not be allowed any more.
     pub(crate) fn handle_end(&mut self) {
-        self.open
-            .take()
-            .into_iter()
-            .for_each(|(groups, _)| self.outbox.push(Output::Ended(groups)));
+        if let Some((groups, _)) = self.open.take() {
+            self.outbox.push(Output::Ended(groups));
+        }
     }
 
     pub(crate) fn poll_output(&mut self, now: Instant) -> Option<Output> {

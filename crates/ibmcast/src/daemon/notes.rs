@@ -36,7 +36,9 @@ impl Daemon<'_> {
                     self.tell_about(index, InterfaceEvent::Diverted(destination, packet));
                 }
                 Note::Passed(index, destination, packet) => {
-                    self.on_first(index, destination, &packet);
+                    if !self.senders.contains_key(&(index, destination)) {
+                        self.on_first(index, destination, &packet);
+                    }
                     self.tell_about(index, InterfaceEvent::Passed(destination, packet.sender));
                 }
                 Note::Sender(index, destination, packet) => {
