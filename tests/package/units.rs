@@ -59,9 +59,44 @@ fn a_stop_or_a_crash_leaves_nothing_on_the_interface() {
     eventually(secs(1), "the unit waits to restart", || {
         property("ibmcast", "SubState") == "auto-restart"
     });
-    assert_eq!(node.traces(), untouched);
+    // systemd keeps the tap for the next daemon, or until it knows that none will come.
+    let traces = node.traces();
+    let tap = traces.split_inclusive('\n').find(|line| line.starts_with(TAP)).unwrap();
+    assert_eq!(traces.replace(tap, ""), untouched);
     await_new_daemon("0");
     assert!(ibmcast("pin list").contains(GROUP));
+
+    run(&format!("kill -KILL {} && sleep 0.5 && systemctl stop ibmcast", daemon_pid()));
+    assert_eq!(node.traces(), untouched);
+
+    start_daemon();
+    write_settings("no_such_setting = 1");
+    run(&format!("kill -KILL {} && sleep 3", daemon_pid()));
+    assert_eq!(property("ibmcast", "ActiveState"), "failed");
+    assert_eq!(node.traces(), untouched);
+}
+
+#[test]
+#[ignore = "needs the lab: make test-package"]
+fn a_kill_of_the_whole_unit_loses_no_packet() {
+    let node = Node::new(&DPKG);
+    start_daemon();
+    let (pid, host) = (daemon_pid(), node.lab.host(1));
+    let (kept, unread) = (node.lab.host(2).listen(GROUP), node.lab.host(2).listen(GROUP_V6));
+    node.lab.fabric.delay_sa(millis(250));
+
+    host.send(GROUP).burst(1000);
+    sleep(millis(50));
+    run(&format!("kill -STOP {pid}"));
+    host.send(GROUP_V6).burst(1000);
+    run("systemctl kill --signal=KILL ibmcast");
+    node.lab.fabric.delay_sa(millis(0));
+    assert_eq!([&kept, &unread].map(|it| it.tally().received), [0, 0]);
+
+    await_new_daemon(&pid);
+    assert_whole(&kept, 1000);
+    assert_whole(&unread, 1000);
+    assert_eq!(property("ibmcast", "NFileDescriptorStore"), "2");
 }
 
 #[test]

@@ -4,13 +4,14 @@ use std::time::{Duration, Instant};
 
 use aya::programs::{TestRun, TestRunOptions};
 use ibmcast_lab::*;
-use ibmcast_net::{Gate, GateMaps, Loader, Netlink, Tap};
+use ibmcast_net::{Gate, GateMaps, Loader, Netlink, Spool, Tap};
 use ibmcast_simulation::gate::Judgement;
 use ibmcast_simulation::gate::cases::{Runner, play_all};
 
 struct InKernel<'a> {
     gate: Gate,
-    tap: &'a std::cell::RefCell<Tap>,
+    tap: &'a Tap,
+    spool: Spool,
 }
 
 impl Runner for InKernel<'_> {
@@ -28,7 +29,7 @@ impl Runner for InKernel<'_> {
         let (data_in, data_out) = (Some(&frame[..]), Some(&mut after[..]));
         let options = TestRunOptions { data_in, data_out, repeat: 1, ..TestRunOptions::default() };
         let outcome = self.gate.filter_program().unwrap().test_run(options).unwrap();
-        let copied = std::iter::from_fn(|| self.tap.borrow_mut().read().ok()).collect();
+        let copied = std::iter::from_fn(|| self.tap.read(&mut self.spool).ok()).collect();
         Judgement::new(copied, outcome.return_value.cast_signed(), &after)
     }
 }
@@ -40,8 +41,12 @@ fn every_case_holds_in_the_kernel() {
     lab.host(0).enter(|| {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         let tap = runtime.block_on(async { Tap::create(&Netlink::connect()?).await }).unwrap();
-        let (index, tap, mut loader) = (tap.index(), tap.into(), Loader::default());
+        let mut loader = Loader::default();
 
-        play_all(|| InKernel { gate: Gate::load(&mut loader, index).unwrap(), tap: &tap });
+        play_all(|| InKernel {
+            gate: Gate::load(&mut loader, tap.index()).unwrap(),
+            tap: &tap,
+            spool: Spool::open(None).unwrap().0,
+        });
     });
 }

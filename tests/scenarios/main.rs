@@ -19,6 +19,7 @@ mod held_up;
 mod interfaces;
 mod job_pins;
 mod kernel_alone;
+mod kills;
 mod lab_faults;
 mod lifecycle;
 mod limits;

@@ -7,7 +7,7 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::process::{run, shell};
-use crate::{Host, Output, Process, SCRATCH, Signal, secs};
+use crate::{Host, Output, Process, SCRATCH, Signal, Store, secs};
 
 const BINARY: &str = "/bin/ibmcast";
 const LOG_PREFIX: &str = "agent-";
@@ -69,6 +69,23 @@ impl AgentBuilder {
 
     /// Starts it and returns at once.
     pub fn spawn(self) -> Agent {
+        self.spawn_as(|command| command)
+    }
+
+    /// Like [`Self::start`], under a manager that stores descriptors.
+    #[track_caller]
+    pub fn start_with(self, store: &mut Store) -> Agent {
+        let agent = self.spawn_with(store);
+        agent.wait_until_ready();
+        agent
+    }
+
+    /// Like [`Self::spawn`], likewise.
+    pub fn spawn_with(self, store: &mut Store) -> Agent {
+        self.spawn_as(|command| store.manage(&command))
+    }
+
+    fn spawn_as(self, wrap: impl FnOnce(Command) -> Command) -> Agent {
         static STARTED: AtomicUsize = AtomicUsize::new(0);
         assert!(
             Path::new(BINARY).exists(),
@@ -77,13 +94,10 @@ impl AgentBuilder {
         let number = STARTED.fetch_add(1, Ordering::Relaxed);
         let log = Path::new(SCRATCH)
             .join(format!("{LOG_PREFIX}{number:04}-on-{}.log", self.host.namespace()));
-        let process = Process::spawn(
-            ibmcast(self.host, &self.socket, self.uid).arg("run").args(&self.arguments).stderr(
-                self.log_to.unwrap_or_else(|| {
-                    File::create(&log).expect("creating the agent's log").into()
-                }),
-            ),
-        );
+        let mut command = ibmcast(self.host, &self.socket, self.uid);
+        command.arg("run").args(&self.arguments);
+        let to_file = || File::create(&log).expect("creating the agent's log").into();
+        let process = Process::spawn(wrap(command).stderr(self.log_to.unwrap_or_else(to_file)));
         Agent { process, host: self.host, socket: self.socket, log }
     }
 }

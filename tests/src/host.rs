@@ -87,7 +87,7 @@ impl Host {
 
     /// A command that will run on this host, and see its `/sys`.
     pub fn command(&self, program: &str) -> Command {
-        let mut command = Command::new("ip");
+        let mut command = Command::new("/bin/ip");
         command.args(["netns", "exec", &self.namespace(), program]);
         command
     }

@@ -20,6 +20,7 @@ mod record;
 mod sa;
 mod sender;
 mod sm;
+mod store;
 mod traffic;
 mod tree;
 mod umad;
@@ -38,6 +39,7 @@ pub use record::{Gid, Record, broadcast_mgid, join_state, mask, mgid, mgid_in, p
 pub use sa::{Answer, Sa, status};
 pub use sender::{Flow, Sender};
 pub use sm::Sm;
+pub use store::Store;
 pub use traffic::{Sent, Traffic};
 pub use tree::{Hop, Tree};
 pub use wire::{Event, Forwarding, MEMBER_RECORD, Method, Packet, SM_INFO_RECORD, SaMessage, Wire};

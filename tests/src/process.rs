@@ -133,7 +133,7 @@ impl Process {
     /// Its memory other than code, in bytes. The pages are counted: the usual figure lags by up to
     /// 64 of them for each thread.
     pub fn private_bytes(&self) -> u64 {
-        self.memory("smaps_rollup", "Anonymous")
+        self.memory("smaps_rollup", "Anonymous") + self.memory("status", "RssShmem")
     }
 
     fn memory(&self, file: &str, field: &str) -> u64 {

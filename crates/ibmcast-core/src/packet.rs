@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::limits::WEIGHT_BYTES;
@@ -53,7 +54,7 @@ pub struct Packet {
     /// The queueing priority, to be put back on replay.
     pub priority: u32,
     /// The packet, from its IP header on.
-    pub bytes: Box<[u8]>,
+    pub bytes: Bytes,
 }
 
 impl Packet {

@@ -1,20 +1,19 @@
-//! The device through which the gate hands packets to the daemon. It vanishes with the daemon.
+//! The device through which the gate hands packets to the daemon. It vanishes, with what is unread,
+//! once nobody has it open.
 //!
 //! A tap and not a tun: a redirect keeps the link header only for a tap, and the gate writes its
 //! note there.
 
 use std::fs::{File, OpenOptions};
-use std::io::{self, Read};
-use std::net::IpAddr;
-use std::os::fd::{AsRawFd, RawFd};
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::fs::OpenOptionsExt;
-use std::time::Duration;
 
-use ibmcast_core::{Destination, IfIndex, Packet, Sequence, Uid};
-use zerocopy::FromBytes;
+use ibmcast_core::IfIndex;
+use rustix::fs::{OFlags, fcntl_setfl};
 
 use crate::error::{Error, Step};
-use crate::{Netlink, layout, reports};
+use crate::{Netlink, Note, Spool, layout};
 
 /// Only one device can have this name, so only one daemon can run in a network namespace. No
 /// pattern for real interfaces, such as `ib*`, may match it: a network manager would give it the
@@ -25,58 +24,67 @@ const FORMER_NAME: &str = "ibmcast";
 /// The most that the kernel allows.
 const QUEUE_LENGTH: u32 = 32_767;
 const _: () = assert!(QUEUE_LENGTH > layout::ROOM);
-const LARGEST_FRAME: usize = 65_536 + size_of::<layout::note>();
-
-/// What the gate has to say.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Note {
-    /// A packet that is now the daemon's to replay or drop.
-    Diverted(IfIndex, Destination, Packet),
-    /// A copy of a packet that passed with no open rule.
-    Passed(IfIndex, Destination, Packet),
-    /// A copy of a packet from a socket that has taken over a flow.
-    Sender(IfIndex, Destination, Packet),
-    /// The kernel sent an IGMP or MLD report, which names these groups as left.
-    Report(IfIndex, Vec<IpAddr>),
-    /// The gate took the daemon for hung, and has been passing everything.
-    Stalled,
-    /// A frame that is not the gate's.
-    Stray,
-}
+/// The device can outlive its daemon, so a daemon also has a lock on this.
+const NAMESPACE: &str = "/proc/self/ns/net";
+const CREATE: &str = "create the tap device";
 
 /// The tap device.
 #[derive(Debug)]
 pub struct Tap {
     file: File,
     index: IfIndex,
-    buffer: Vec<u8>,
+    _presence: Option<File>,
 }
 
 impl Tap {
     /// Creates the device and brings it up.
     pub async fn create(netlink: &Netlink) -> Result<Self, Error> {
-        const CREATE: &str = "create the tap device";
         let file = OpenOptions::new()
             .read(true)
             .write(true)
             .custom_flags(libc::O_NONBLOCK)
             .open("/dev/net/tun")
             .step_with_hint("open /dev/net/tun", "; run `modprobe tun`")?;
-        let taken = |name| {
-            let reason =
-                format!("another ibmcast daemon is running here: the device `{name}` exists");
-            Err(Error::new("start", reason))
-        };
-        if netlink.index_of(FORMER_NAME).await.is_ok() {
-            return taken(FORMER_NAME);
-        }
+        refuse_former_daemon(netlink).await?;
         match name_device(&file) {
-            Err(error) if error.raw_os_error() == Some(libc::EBUSY) => return taken(NAME),
+            Err(error) if error.raw_os_error() == Some(libc::EBUSY) => return Err(taken(NAME)),
             outcome => outcome.step(CREATE)?,
         }
+        Self::bring_up(file, netlink).await
+    }
+
+    /// Takes over the device of an earlier daemon, and adds what that left `unread`.
+    pub async fn adopt(
+        earlier: OwnedFd,
+        netlink: &Netlink,
+        spool: &mut Spool,
+        unread: &mut Vec<Note>,
+    ) -> Result<Self, Error> {
+        let file = File::from(earlier);
+        fcntl_setfl(&file, OFlags::NONBLOCK).step(CREATE)?;
+        for _ in 0..=QUEUE_LENGTH {
+            match spool.read(&file) {
+                Ok(note) => unread.push(note),
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
+                Err(_) => return Self::create(netlink).await,
+            }
+        }
+        Self::bring_up(file, netlink).await
+    }
+
+    async fn bring_up(file: File, netlink: &Netlink) -> Result<Self, Error> {
+        // Any user can have that lock, so it must not be a condition of starting.
+        let presence = File::open(NAMESPACE).ok().filter(|it| it.try_lock_shared().is_ok());
         let index = netlink.index_of(NAME).await.step(CREATE)?;
         netlink.bring_up_quietly(index, QUEUE_LENGTH).await.step(CREATE)?;
-        Ok(Self { file, index, buffer: vec![0; LARGEST_FRAME] })
+        Ok(Self { file, index, _presence: presence })
+    }
+
+    /// Fails if a daemon runs in this network namespace.
+    pub async fn ensure_unused(netlink: &Netlink) -> Result<(), Error> {
+        refuse_former_daemon(netlink).await?;
+        let is_locked = || !File::open(NAMESPACE).is_ok_and(|it| it.try_lock().is_ok());
+        if netlink.index_of(NAME).await.is_ok() && is_locked() { Err(taken(NAME)) } else { Ok(()) }
     }
 
     /// The device's number.
@@ -103,9 +111,14 @@ impl Tap {
     }
 
     /// The next note. Any error but `WouldBlock` means that the device has been deleted.
-    pub fn read(&mut self) -> io::Result<Note> {
-        let length = self.file.read(&mut self.buffer)?;
-        Ok(self.buffer.get(..length).map_or(Note::Stray, Note::from))
+    pub fn read(&self, spool: &mut Spool) -> io::Result<Note> {
+        spool.read(&self.file)
+    }
+}
+
+impl AsFd for Tap {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.file.as_fd()
     }
 }
 
@@ -113,6 +126,15 @@ impl AsRawFd for Tap {
     fn as_raw_fd(&self) -> RawFd {
         self.file.as_raw_fd()
     }
+}
+
+fn taken(name: &str) -> Error {
+    let reason = format!("another ibmcast daemon is running here: the device `{name}` exists");
+    Error::new("start", reason)
+}
+
+async fn refuse_former_daemon(netlink: &Netlink) -> Result<(), Error> {
+    netlink.index_of(FORMER_NAME).await.map_or(Ok(()), |_| Err(taken(FORMER_NAME)))
 }
 
 #[allow(unsafe_code)]
@@ -128,44 +150,5 @@ fn name_device(file: &File) -> io::Result<()> {
     match unsafe { libc::ioctl(file.as_raw_fd(), libc::TUNSETIFF, &raw mut request) } {
         0 => Ok(()),
         _ => Err(io::Error::last_os_error()),
-    }
-}
-
-impl From<&[u8]> for Note {
-    fn from(frame: &[u8]) -> Self {
-        parse(frame).unwrap_or(Self::Stray)
-    }
-}
-
-fn parse(frame: &[u8]) -> Option<Note> {
-    let (header, ip) = layout::note::read_from_prefix(frame).ok()?;
-    if u32::from(u16::from_be(header.ethertype)) != layout::NOTE_ETHERTYPE {
-        return None;
-    }
-    let index = IfIndex(header.ifindex);
-    let address = match ip.first()? >> 4 {
-        6 => IpAddr::from(*ip.get(24..)?.first_chunk::<16>()?),
-        _ => IpAddr::from(*ip.get(16..)?.first_chunk::<4>()?),
-    };
-    let destination = Destination { address, control: header.control != 0 };
-    let packet = || Packet {
-        sender: Uid(header.uid),
-        sequence: Sequence(header.sequence),
-        // The note has no room for a time.
-        first: (u32::from(header.kind) != layout::NOTE_DIVERTED).then(Duration::default),
-        mark: header.mark,
-        priority: header.priority,
-        bytes: ip.into(),
-    };
-    match u32::from(header.kind) {
-        layout::NOTE_NUDGE => Some(Note::Stalled),
-        layout::NOTE_REPORT => Some(Note::Report(index, reports::groups_left(ip))),
-        _ if !address.is_multicast() => None,
-        layout::NOTE_DIVERTED | layout::NOTE_FIRST => {
-            Some(Note::Diverted(index, destination, packet()))
-        }
-        layout::NOTE_PASSED => Some(Note::Passed(index, destination, packet())),
-        layout::NOTE_SENDER => Some(Note::Sender(index, destination, packet())),
-        _ => None,
     }
 }

@@ -79,7 +79,7 @@ impl Daemon<'_> {
         draft.status.waiting_for = self.waiting_for();
         draft.status.unmanaged = unmanaged.collect();
         draft.status.flood_drops = self.network.gate.maps.flood_drops();
-        draft.status.tap_drops = self.network.tap_drops();
+        draft.status.tap_drops = self.network.diversion.tap_drops();
         draft
     }
 }

@@ -30,7 +30,7 @@ impl Daemon<'_> {
         let makes_stale = |notification: &Notification| match *notification {
             Notification::Anything => true,
             Notification::Link { index, infiniband } => {
-                infiniband || index == self.network.tap_index()
+                infiniband || index == self.network.diversion.tap_index()
             }
             Notification::Filters(index) => {
                 self.network.is_attached(index) || self.network.awaits_qdisc(index)

@@ -2,10 +2,10 @@
 
 use ibmcast_net::{Error, Filter, Netlink, Tap};
 
-/// Fails while a daemon runs, since only one process can have the tap.
+/// Fails while a daemon runs.
 pub(crate) async fn remove_leftovers() -> anyhow::Result<()> {
     let netlink = Netlink::connect()?;
-    let _alone = Tap::create(&netlink).await?;
+    Tap::ensure_unused(&netlink).await?;
     Ok(remove_filters(&netlink).await?)
 }
 

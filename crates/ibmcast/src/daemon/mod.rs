@@ -2,6 +2,7 @@
 
 mod alarm;
 mod calls;
+mod diversion;
 mod fabric;
 mod interfaces;
 mod leftovers;
@@ -14,6 +15,7 @@ mod receivers;
 mod saved;
 mod source;
 mod stop;
+mod store;
 mod supervisor;
 
 use std::collections::{BTreeMap, HashMap};
@@ -89,7 +91,7 @@ async fn serve(
 ) -> anyhow::Result<()> {
     let mut stop = pin!(StopSignals::catch()?.first());
     let mut hangup = signal(SignalKind::hangup())?;
-    let network = Network::open().await?;
+    let (network, left) = Network::open().await?;
     let (caller, mut calls) = mpsc::channel(CALL_BACKLOG);
     let server = Server::new(caller.clone(), reporter.changes(), source.clone());
     let _listener = Listener::start(socket, server)?;
@@ -115,6 +117,8 @@ async fn serve(
     if daemon.links.is_empty() && daemon.unmanaged.is_empty() {
         reporter.info("there is no IPoIB interface; waiting for one (is there an adapter, and is ib_ipoib loaded?)");
     }
+
+    daemon.inherit(left).await;
 
     let mut alarm = Alarm::new()?;
     return_freed_memory();
@@ -155,7 +159,7 @@ async fn serve(
         exit_at =
             daemon.agent.has_stopped().then(|| exit_at.unwrap_or(Instant::now() + STRAGGLERS));
     }
-    if let Err(error) = daemon.network.detach_all().await {
+    if let Err(error) = daemon.network.close().await {
         reporter.warn(error);
     }
     Ok(())

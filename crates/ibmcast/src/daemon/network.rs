@@ -1,20 +1,20 @@
 //! The network edge on the event loop: the tap, netlink's notifications, and the gates' filters.
 
 use std::collections::BTreeMap;
-use std::io;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use ibmcast_core::{Destination, IfIndex, Link, Packet};
 use ibmcast_net::{
     Bell, ChainWatcher, Error, Filter, Gate, Listings, Loader, Netlink, Note, Notification,
-    Progress, QdiscWait, Replayed, Replayer, Tap, Watcher,
+    Progress, QdiscWait, Replayed, Replayer, Watcher,
 };
 use ibmcast_proto::Mgid;
 use tokio::io::unix::AsyncFd;
 
+use super::diversion::{Diversion, Inheritance};
 use super::leftovers::remove_filters;
-use super::readable::{BATCH, poll_read, register};
+use super::readable::{read_batch, register};
 
 /// A leading packet is looked after this often at first, and ever more rarely while it is stuck.
 const LEAD_CHECKS: [Duration; 2] = [Duration::from_micros(100), Duration::from_millis(50)];
@@ -47,8 +47,7 @@ pub(super) struct Network {
     /// First, so that it is dropped, and stops diverting, before the tap.
     pub(super) gate: Gate,
     pub(super) listings: Listings,
-    tap: AsyncFd<Tap>,
-    tap_had_more: bool,
+    pub(super) diversion: Diversion,
     watcher: AsyncFd<Watcher>,
     chain_watcher: Option<AsyncFd<ChainWatcher>>,
     /// None where netlink tells of receivers.
@@ -61,13 +60,13 @@ pub(super) struct Network {
 }
 
 impl Network {
-    pub(super) async fn open() -> anyhow::Result<Self> {
+    pub(super) async fn open() -> anyhow::Result<(Self, Inheritance)> {
         let netlink = Netlink::connect()?;
-        let tap = register(Tap::create(&netlink).await?)?;
+        let (diversion, left) = Diversion::open(&netlink).await?;
         let mut loader = Loader::default();
-        let mut gate = Gate::load(&mut loader, tap.get_ref().index())?;
+        let mut gate = Gate::load(&mut loader, diversion.tap_index())?;
         let watcher = Watcher::open()?;
-        Ok(Self {
+        let network = Self {
             bell: match (!watcher.tells_of_receivers()).then(|| Bell::load(&mut loader)) {
                 Some(Ok(bell)) => Some(Ok(register(bell)?)),
                 Some(Err(error)) => Some(Err(error.to_string())),
@@ -77,14 +76,14 @@ impl Network {
             listings: Listings::open()?,
             watcher: register(watcher)?,
             chain_watcher: ChainWatcher::open().map(register).transpose()?,
-            tap_had_more: false,
             latest_lead: Instant::now(),
             attachments: BTreeMap::new(),
             qdisc_waits: BTreeMap::new(),
             gate,
-            tap,
+            diversion,
             netlink,
-        })
+        };
+        Ok((network, left))
     }
 
     pub(super) fn poll_input(&mut self, cx: &mut Context<'_>) -> Poll<Input> {
@@ -104,13 +103,8 @@ impl Network {
                 return Poll::Ready(Input::Notifications(heard.into_iter().collect()));
             }
         }
-        let notes = read_batch(&mut self.tap, cx, Tap::read);
-        let more = notes.len() == BATCH;
-        // The gate must also hear that the tap is empty when a full batch happened to empty it.
-        if !std::mem::replace(&mut self.tap_had_more, more) && notes.is_empty() {
-            return Poll::Pending;
-        }
-        Poll::Ready(Input::Notes(notes, if more { Progress::Read } else { Progress::Emptied }))
+        let notes = self.diversion.poll_notes(cx);
+        notes.map_or(Poll::Pending, |(notes, progress)| Poll::Ready(Input::Notes(notes, progress)))
     }
 
     /// Has the driver's changes of receivers reported at once, where the kernel allows.
@@ -133,22 +127,13 @@ impl Network {
             && !bell.is_some_and(|bell| bell.get_mut().finds_no("ib_sa_sendonly_fullmem_support"))
     }
 
-    pub(super) fn tap_drops(&self) -> u64 {
-        self.tap.get_ref().drops()
-    }
-
-    pub(super) fn tap_index(&self) -> IfIndex {
-        self.tap.get_ref().index()
-    }
-
-    /// Sees to it that the tap exists and is up. True if it had been deleted.
+    /// Sees to it that the gate has a tap. True if that had been deleted.
     pub(super) async fn secure_tap(&mut self) -> anyhow::Result<bool> {
-        if self.tap.get_ref().keep_up(&self.netlink).await? {
-            return Ok(false);
+        let deleted = self.diversion.secure_tap(&self.netlink).await?;
+        if deleted {
+            self.gate.maps.divert_to(self.diversion.tap_index())?;
         }
-        self.tap = register(Tap::create(&self.netlink).await?)?;
-        self.gate.maps.divert_to(self.tap_index())?;
-        Ok(true)
+        Ok(deleted)
     }
 
     pub(super) async fn links(&self) -> Result<Vec<Link>, Error> {
@@ -253,25 +238,12 @@ impl Network {
         Filter::remove(index, &self.netlink).await
     }
 
-    /// Removes every tc filter of ours, also from interfaces that only a killed daemon managed.
-    pub(super) async fn detach_all(&self) -> Result<(), Error> {
-        remove_filters(&self.netlink).await
+    /// Removes every tc filter of ours, also from interfaces that only a killed daemon managed, and
+    /// then the gate and the tap.
+    pub(super) async fn close(self) -> Result<(), Error> {
+        let outcome = remove_filters(&self.netlink).await;
+        drop(self.gate);
+        self.diversion.close();
+        outcome
     }
-}
-
-/// Reads until there is no more or the batch is full.
-fn read_batch<S: std::os::fd::AsRawFd, T>(
-    source: &mut AsyncFd<S>,
-    cx: &mut Context<'_>,
-    read: impl Fn(&mut S) -> io::Result<T>,
-) -> Vec<T> {
-    let mut batch = Vec::new();
-    let _ = poll_read(source, cx, |source| {
-        while batch.len() < BATCH {
-            // Only a deleted tap fails otherwise, and netlink tells of that.
-            batch.push(read(source).map_err(|_| io::ErrorKind::WouldBlock)?);
-        }
-        Ok(())
-    });
-    batch
 }

@@ -1,11 +1,14 @@
 //! Carrying what the gate and netlink say to the core.
 
+use std::collections::HashMap;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ibmcast_core::{Destination, IfIndex, InterfaceEvent, Packet, Uid};
+use ibmcast_core::{Destination, IfIndex, InterfaceEvent, Packet, Sequence, Uid};
 use ibmcast_net::{Note, Progress};
 
+use super::diversion::Inheritance;
 use super::{Daemon, network};
 use crate::report::Attribution;
 
@@ -58,6 +61,29 @@ impl Daemon<'_> {
                 Note::Stray => {}
             }
         }
+    }
+
+    /// Has the packets that a killed daemon left decided as any others are.
+    pub(super) async fn inherit(&mut self, left: Inheritance) {
+        let mut left = ManuallyDrop::into_inner(left);
+        left.retain(|note| matches!(note, Note::Diverted(..)));
+        if left.is_empty() {
+            return;
+        }
+        self.reporter.info(format!("taking over {} packets from the last daemon", left.len()));
+        let mut later = HashMap::new();
+        for note in left.iter_mut().rev() {
+            if let Note::Diverted(index, destination, packet) = note {
+                // They come ahead of all that the new gate counts, from 1.
+                let later: &mut u32 = later.entry((*index, *destination)).or_default();
+                packet.sequence = Sequence(later.wrapping_neg());
+                *later += 1;
+            }
+        }
+        // A flow of an interface that has not yet begun to act would go unjudged.
+        self.perform_actions().await;
+        self.on_notes(left);
+        self.perform_actions().await;
     }
 
     pub(super) fn inform_gate(&mut self, progress: Option<Progress>) {

@@ -20,7 +20,7 @@ pub(super) unsafe trait OwnsDescriptor: AsRawFd {}
 unsafe impl OwnsDescriptor for std::os::fd::OwnedFd {}
 // SAFETY: it has its ring buffer's map from `load` on.
 unsafe impl OwnsDescriptor for ibmcast_net::Bell {}
-// SAFETY: it has its file from `create` on. A deleted device takes a new `Tap`.
+// SAFETY: it has its file from the start. A deleted device takes a new `Tap`.
 unsafe impl OwnsDescriptor for ibmcast_net::Tap {}
 // SAFETY: it has its socket from `open` on.
 unsafe impl OwnsDescriptor for ibmcast_net::Watcher {}
@@ -51,4 +51,21 @@ pub(super) fn poll_read<S: AsRawFd, T>(
             return Poll::Ready(outcome);
         }
     }
+}
+
+/// Reads until there is no more or the batch is full.
+pub(super) fn read_batch<S: AsRawFd, T>(
+    source: &mut AsyncFd<S>,
+    cx: &mut Context<'_>,
+    mut read: impl FnMut(&mut S) -> io::Result<T>,
+) -> Vec<T> {
+    let mut batch = Vec::new();
+    let _ = poll_read(source, cx, |source| {
+        while batch.len() < BATCH {
+            // Only a deleted tap fails otherwise, and netlink tells of that.
+            batch.push(read(source).map_err(|_| io::ErrorKind::WouldBlock)?);
+        }
+        Ok(())
+    });
+    batch
 }

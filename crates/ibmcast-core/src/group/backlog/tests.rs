@@ -11,7 +11,7 @@ struct Bench {
 }
 
 fn packet(number: u32) -> Packet {
-    let (sender, sequence, bytes) = (Uid(1000), Sequence(number), [0; 2000].into());
+    let (sender, sequence, bytes) = (Uid(1000), Sequence(number), vec![0; 2000].into());
     Packet {
         sender,
         sequence,
@@ -144,7 +144,7 @@ fn a_slow_device_is_waited_for_and_one_that_takes_nothing_is_given_up() {
 #[test]
 fn a_batch_does_not_end_in_the_middle_of_a_datagram() {
     let mut bench = Bench::leading(1);
-    let fragment = Packet { bytes: [0x45, 0, 0, 0, 0, 0, 0x20, 1].into(), ..packet(2) };
+    let fragment = Packet { bytes: vec![0x45, 0, 0, 0, 0, 0, 0x20, 1].into(), ..packet(2) };
     bench.with(|it, books| it.handle_packet(fragment.clone(), books));
     bench.with(|it, _| it.handle_lead_taken(None));
     assert_eq!(bench.turn(false), [Output::Send { packet: fragment, lead: false }, TURN]);
@@ -153,10 +153,8 @@ fn a_batch_does_not_end_in_the_middle_of_a_datagram() {
 #[test]
 fn a_datagrams_fragments_go_in_a_row_and_start_again_if_they_were_interrupted() {
     let fragment = |number: u32| {
-        let mut packet = packet(number);
-        (packet.bytes[0], packet.bytes[6], packet.bytes[7]) =
-            (0x45, if number < 3 { 0x20 } else { 0 }, number as u8 - 1);
-        packet
+        let more = if number < 3 { 0x20 } else { 0 };
+        Packet { bytes: vec![0x45, 0, 0, 0, 0, 0, more, number as u8 - 1].into(), ..packet(number) }
     };
     let goes =
         |number, when| [Output::Send { packet: fragment(number), lead: false }, Output::Turn(when)];

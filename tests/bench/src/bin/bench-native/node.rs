@@ -91,7 +91,7 @@ impl Node {
             first: Some(Duration::ZERO),
             mark: 0,
             priority: 0,
-            bytes: Box::new([0; 92]),
+            bytes: vec![0; 92].into(),
         };
         self.tell(
             Event::Interface(INDEX, InterfaceEvent::Diverted(destination(group), packet)),
