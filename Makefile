@@ -21,7 +21,7 @@ SERVER := $(CURDIR)/target/tmp/lab-systemd
 .PHONY: build install portable package package-arm test-package test-units test-cargo-install
 .PHONY: test lint unit alerts scenarios scenarios-tcx test-kernels soak demo bench fuzz daemon deps
 # Cargo and the kernel's build choose their own number of jobs.
-unexport MAKEFLAGS
+unexport MAKEFLAGS MFLAGS
 
 # Two at a time, so that no core idles while a step has work for only one.
 test: deps
