@@ -72,7 +72,8 @@ impl Node {
     pub(crate) fn traces(&self) -> String {
         let host = self.lab.host(1);
         let qdiscs = host.tc("qdisc show");
-        let qdiscs: String = qdiscs.lines().filter(|line| !line.contains("clsact")).collect();
+        let qdiscs: String =
+            qdiscs.split_inclusive('\n').filter(|line| !line.contains("clsact")).collect();
         host.ip("-brief link show") + &qdiscs + &host.tc("filter show dev ib1 egress")
     }
 }

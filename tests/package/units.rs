@@ -61,8 +61,9 @@ fn a_stop_or_a_crash_leaves_nothing_on_the_interface() {
     });
     // systemd keeps the tap for the next daemon, or until it knows that none will come.
     let traces = node.traces();
-    let tap = traces.split_inclusive('\n').find(|line| line.starts_with(TAP)).unwrap();
-    assert_eq!(traces.replace(tap, ""), untouched);
+    let others: String = traces.split_inclusive('\n').filter(|it| !it.contains(TAP)).collect();
+    assert!(traces.contains(TAP));
+    assert_eq!(others, untouched);
     await_new_daemon("0");
     assert!(ibmcast("pin list").contains(GROUP));
 
