@@ -31,6 +31,26 @@ fn a_frozen_daemon_is_bypassed_and_takes_over_again() {
     assert_in_force(&lab, 1);
 }
 
+#[test]
+#[ignore = "needs the lab: make test"]
+fn answers_that_a_frozen_daemon_has_not_read_are_no_silence_of_the_sa() {
+    let lab = Lab::start();
+    let agent = lab.host(1).agent(JOIN_EXISTING);
+    lab.fabric.delay_sa(millis(200));
+
+    for number in 1..=10 {
+        let unheard = format!("239.125.0.{number}");
+        lab.host(1).send(&unheard).burst(1);
+        sleep(millis(50));
+        agent.signal(Signal::SIGSTOP);
+        sleep(secs(3));
+        agent.signal(Signal::SIGCONT);
+        sleep(secs(1));
+        assert_eq!(lab.sa.group(mgid(&unheard)), None, "{unheard}");
+    }
+    assert!(!agent.log().contains("sa-silent"));
+}
+
 /// Sends a first burst that is over before the daemon runs, and gives what the gate dropped of it.
 fn dropped_behind_its_back(lab: &Lab, agent: &Agent, group: &str) -> u64 {
     let drops = || agent.status()["flood_drops"].as_u64().unwrap();

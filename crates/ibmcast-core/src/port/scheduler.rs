@@ -269,6 +269,12 @@ impl Scheduler {
         if let Some(output) = self.outbox.pop() {
             return Some(output);
         }
+        // A daemon that looks this late has had no processor, and may have answers yet to read.
+        if let Contact::Expecting { until } = &mut self.contact
+            && clock.is_past(*until + SLOW)
+        {
+            *until = clock.now() + SLOW;
+        }
         if matches!(self.contact, Contact::Expecting { until } if clock.is_past(until)) {
             self.contact = Contact::Quiet;
             if self.is_owed_an_answer() {

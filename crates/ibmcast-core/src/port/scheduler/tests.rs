@@ -75,6 +75,19 @@ fn a_silent_sa_is_asked_one_question_until_it_is_back() {
 }
 
 #[test]
+fn a_daemon_that_was_held_up_reads_its_answers_before_it_calls_the_sa_silent() {
+    for answered in [true, false] {
+        let mut bench = Bench::new();
+        bench.0.offer(Lane::Agent, ask(1));
+        bench.run();
+        bench.1.set(bench.1.now() + millis(3000));
+        assert!(!bench.run().contains(&Silent));
+        assert!(!answered || bench.answer(1, &MISSING));
+        assert_eq!(bench.wait(100).contains(&Silent), !answered);
+    }
+}
+
+#[test]
 fn the_host_of_a_dead_sm_and_a_busy_sa_do_not_answer() {
     for (status, cause) in [(SaStatus::UNSUPPORTED, Cause::NoSm), (SaStatus(1), Cause::SaSilent)] {
         let mut bench = Bench::new();
