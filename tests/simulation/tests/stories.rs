@@ -92,6 +92,17 @@ fn a_spray_stops_short_of_the_reserve_and_within_the_rate_limit() {
 }
 
 #[test]
+fn a_list_of_groups_does_not_vouch_for_those_that_a_spray_gives_back() {
+    let mut world = node("");
+    play(&mut world, [burst(1, 1), secs(1)]);
+    (2000..2400).for_each(|group| play(&mut world, [RemoteListen(group)]));
+    play(&mut world, [SaDelay(Duration::from_millis(150)), Spray { first: 100, count: 1500 }]);
+    play(&mut world, [secs(20)]);
+    let created = (100..1600).filter(|group| world.join_state(*group) != 0).count();
+    assert!((32..=512 - 400).contains(&created), "{created}");
+}
+
+#[test]
 fn a_backlog_of_our_own_is_not_a_silent_sa() {
     let mut world = node(JOIN_EXISTING);
     play(&mut world, [Spray { first: 100, count: 2000 }, secs(30)]);

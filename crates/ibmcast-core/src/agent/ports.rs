@@ -71,6 +71,9 @@ impl Agent {
                 let records =
                     if let Some(Reply::Groups(records)) = reply { &records[..] } else { &[] };
                 let port = self.ports.get_mut(&gid).expect("it asked");
+                // The SA also lists what this port has created only to give it back.
+                let on_trial = |mgid| self.groups.get(gid, mgid).is_some_and(Group::is_on_trial);
+                let records = records.iter().copied().filter(|it| !on_trial(it.mgid));
                 if port.directory.handle_list(records, self.shared.clock.now()) {
                     self.wake_groups(gid, Group::is_asking);
                 }

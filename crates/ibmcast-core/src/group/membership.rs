@@ -100,6 +100,8 @@ pub(super) struct Membership {
     mgid: Mgid,
     state: State,
     history: History,
+    /// Its last join may have created the group, and has not been kept.
+    on_trial: bool,
     retry: Backoff,
     /// Until then the driver may still be giving up its full bit.
     departure: Option<Instant>,
@@ -109,7 +111,15 @@ pub(super) struct Membership {
 impl Membership {
     pub(super) fn new(mgid: Mgid) -> Self {
         let (retry, departure, outbox) = Default::default();
-        Self { mgid, state: Idle, history: History::Clean, retry, departure, outbox }
+        Self {
+            mgid,
+            state: Idle,
+            history: History::Clean,
+            on_trial: false,
+            retry,
+            departure,
+            outbox,
+        }
     }
 
     fn hold(&self) -> Option<Hold> {
@@ -159,6 +169,11 @@ impl Membership {
 
     pub(super) fn is_doubtful(&self) -> bool {
         self.history == History::Doubtful
+    }
+
+    /// Whether the group may exist, or have existed, only by a join that is not to stand.
+    pub(super) fn is_on_trial(&self) -> bool {
+        self.on_trial
     }
 
     /// Whether nothing would be lost by forgetting it.
@@ -353,6 +368,7 @@ impl Membership {
             }
             state => return debug_assert!(false, "a turn for a membership that is {state:?}"),
         };
+        self.on_trial = hold.creation.is_some();
         self.state = if can_hold {
             self.outbox.push(Output::Hold(hold.via, hold.means.join_state()));
             Joining(hold)
@@ -455,6 +471,7 @@ impl Membership {
             }
             (None, _) => {}
         }
+        self.on_trial = false;
         if entered {
             self.outbox.push(Output::Entered);
         }

@@ -142,6 +142,10 @@ impl Group {
         self.membership.is_queued()
     }
 
+    pub(crate) fn is_on_trial(&self) -> bool {
+        self.membership.is_on_trial()
+    }
+
     pub(crate) fn is_asking(&self) -> bool {
         self.membership.job() == Some(Job::Ask(Request::Group(self.mgid)))
             && self.membership.is_asking()

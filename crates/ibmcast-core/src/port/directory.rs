@@ -74,10 +74,14 @@ impl Directory {
     }
 
     /// The SA has listed its groups, for this or for `doctor`, or will not. True if that is of use.
-    pub(crate) fn handle_list(&mut self, records: &[GroupRecord], now: Instant) -> bool {
+    pub(crate) fn handle_list(
+        &mut self,
+        records: impl IntoIterator<Item = GroupRecord>,
+        now: Instant,
+    ) -> bool {
         let wanted = std::mem::take(&mut self.asking);
         if wanted {
-            self.list = Some((records.iter().map(|it| (it.mgid, *it)).collect(), now + FRESH));
+            self.list = Some((records.into_iter().map(|it| (it.mgid, it)).collect(), now + FRESH));
         }
         wanted
     }
@@ -103,11 +107,11 @@ mod tests {
         let (mut directory, start) = (Directory::default(), Instant::now());
         let Reply::Group(record) = found(group(1), 7) else { unreachable!() };
         assert!(!(0..1000).any(|number| directory.handle_found(0, start + millis(10 * number))));
-        assert!(!directory.handle_list(&[record], start), "that one is `doctor`'s");
+        assert!(!directory.handle_list([record], start), "that one is `doctor`'s");
 
         let now = start + millis(20_000);
         assert!((1..=1000).filter(|_| directory.handle_found(500, now)).eq([SAMPLE]));
-        assert!(directory.handle_list(&[record], now));
+        assert!(directory.handle_list([record], now));
         assert_eq!([1, 2].map(|number| directory.get(group(number))), [Some(record), None]);
 
         directory.handle_timeout(directory.poll_timeout().unwrap());
@@ -119,7 +123,7 @@ mod tests {
         let (mut directory, start) = (Directory::default(), Instant::now());
         let mut asked_at = |now| {
             let asked = (1..=960).find(|joins| directory.handle_unasked(960 - joins, now));
-            directory.handle_list(&[], now);
+            directory.handle_list([], now);
             directory.handle_timeout(now + FRESH);
             asked
         };
