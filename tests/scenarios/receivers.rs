@@ -120,6 +120,36 @@ fn a_refused_receiver_is_never_shown_as_a_member() {
 
 #[test]
 #[ignore = "needs the lab: make test"]
+fn an_mlid_that_comes_free_makes_one_refused_receiver_a_member_and_no_more() {
+    let lab = Lab::builder().hosts(2).mlids(64).start();
+    let agent = lab.host(1).agent("");
+    let mut others: Vec<_> =
+        (1..=10).map(|last| lab.host(0).listen(&format!("239.31.0.{last}"))).collect();
+    let _job = lab.host(1).send("239.30.0.0").uid(uid::ALICE).receive(200);
+
+    while others.pop().is_some() {
+        sleep(secs(2));
+        let (status, at_sa) = (agent.status(), lab.sa.memberships(1));
+        let is_at_sa = |it: &Value| at_sa.iter().any(|its| it["mgid"] == its.mgid.to_string());
+        let members = groups(&status).iter().filter(|it| it["state"] == "member");
+        let false_members: Vec<_> = members.filter(|it| !is_at_sa(it)).collect();
+        assert!(false_members.is_empty(), "{false_members:?}");
+    }
+    sleep(secs(400));
+    let failed = |it: &&Value| it["state"] == "failed";
+    let joined =
+        lab.sa.memberships(1).iter().filter(|it| it.join_state == join_state::FULL).count();
+    assert_eq!(
+        groups(&agent.status())
+            .iter()
+            .filter(|it| !failed(it) && it["roles"][0] == "receiver")
+            .count(),
+        joined
+    );
+}
+
+#[test]
+#[ignore = "needs the lab: make test"]
 fn a_daemon_that_may_not_look_still_warns_and_says_why_it_names_nobody() {
     let lab = Lab::builder().hosts(2).start();
     let (host, log) = (lab.host(1), lab.host(1).directory().join("log"));

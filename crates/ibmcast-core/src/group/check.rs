@@ -24,6 +24,8 @@ enum Step {
     Idle,
     /// The last check found a fault.
     Retrying { at: Instant },
+    /// Has the driver's join got through by now? A hold of ours might, and show only that it could.
+    Watch,
     /// The driver is joining for a new receiver.
     Arriving { until: Instant },
     /// Waiting for a hold, which shows how that join went with no word to the SA.
@@ -109,7 +111,7 @@ impl Check {
     /// The request whose answer it waits for.
     pub(super) fn request(&self) -> Option<Request> {
         match self.step {
-            Step::Membership => Some(Request::Membership(self.mgid)),
+            Step::Membership | Step::Watch => Some(Request::Membership(self.mgid)),
             Step::Existence | Step::Diagnosis | Step::Absence => Some(Request::Group(self.mgid)),
             Step::Repair(join) => Some(join),
             _ => None,
@@ -179,7 +181,11 @@ impl Check {
         match (self.step, its.grip) {
             (Step::Idle | Step::Repair(_), _) => return false,
             _ if its.via.is_none() => self.step = Step::Idle,
-            (Step::Retrying { at }, _) if clock.is_past(at) => self.handle_suspicion(),
+            (Step::Retrying { at }, _) if !clock.is_past(at) => return false,
+            (Step::Retrying { .. }, _) if its.received && self.mlid.is_none() => {
+                self.step = Step::Watch
+            }
+            (Step::Retrying { .. }, _) => self.handle_suspicion(),
             (Step::Arriving { until }, _) if clock.is_past(until) => self.step = Step::Arrived,
             (Step::Arrived, Grip::Held(_)) => self.finish(None, clock),
             (Step::Arrived, Grip::None) => self.handle_suspicion(),
@@ -212,6 +218,9 @@ impl Check {
         }
         let unjoinable = |record| its.via.and_then(|via| via.unjoinable(record));
         let fault = match (self.step, reply) {
+            (Step::Watch, Reply::Group(record)) => {
+                return self.step = Step::Pending { listed_as: Some(record.mlid) };
+            }
             (Step::Membership, Reply::Group(record)) => {
                 self.mlid.get_or_insert(record.mlid);
                 self.moved(record.mlid)

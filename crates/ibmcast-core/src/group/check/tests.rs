@@ -90,3 +90,22 @@ fn a_new_receivers_join_is_confirmed_by_a_hold_alone() {
 
     assert_eq!((check.needs_hold(), check.request(), check.mlid()), (false, None, Some(mlid(5))));
 }
+
+#[test]
+fn a_refused_receiver_is_asked_about_and_not_joined_for_until_the_driver_has_joined() {
+    let (mut bench, unheld) =
+        (Bench(Check::new(group(1)), clock()), Situation { grip: Grip::None, ..HELD });
+    bench.0.handle_refusal();
+    bench.0.handle_reply(Request::Group(group(1)), &MISSING, unheld, &mut bench.1);
+
+    for reply in [MISSING, found(group(1), 5)] {
+        bench.1.set(bench.0.poll_timeout().unwrap());
+        while bench.0.handle_situation(unheld, &mut bench.1) {}
+        assert!(!bench.0.needs_hold());
+        bench.0.handle_reply(Request::Membership(group(1)), &reply, unheld, &mut bench.1);
+    }
+    bench.0.handle_held(mlid(5));
+    while bench.0.handle_situation(HELD, &mut bench.1) {}
+
+    assert_eq!(bench.outputs(), [Cause::CreationRefused, Cause::Recovered]);
+}
