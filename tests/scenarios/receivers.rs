@@ -126,6 +126,10 @@ fn an_mlid_that_comes_free_makes_one_refused_receiver_a_member_and_no_more() {
     let mut others: Vec<_> =
         (1..=10).map(|last| lab.host(0).listen(&format!("239.31.0.{last}"))).collect();
     let _job = lab.host(1).send("239.30.0.0").uid(uid::ALICE).receive(200);
+    logged(&agent, "creation-refused");
+    eventually(secs(3), "each is judged", || {
+        groups(&agent.status()).iter().all(|it| it["state"] != "pending")
+    });
 
     while others.pop().is_some() {
         sleep(secs(2));
@@ -135,7 +139,8 @@ fn an_mlid_that_comes_free_makes_one_refused_receiver_a_member_and_no_more() {
         let false_members: Vec<_> = members.filter(|it| !is_at_sa(it)).collect();
         assert!(false_members.is_empty(), "{false_members:?}");
     }
-    sleep(secs(400));
+    // Idle holds free MLIDs for five minutes more, and a refused group is asked about that often.
+    sleep(secs(800));
     let failed = |it: &&Value| it["state"] == "failed";
     let joined =
         lab.sa.memberships(1).iter().filter(|it| it.join_state == join_state::FULL).count();

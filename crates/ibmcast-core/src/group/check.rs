@@ -148,7 +148,7 @@ impl Check {
 
     /// The SA refuses the join of a receiver or a pin.
     pub(super) fn handle_refusal(&mut self) {
-        self.step = Step::Diagnosis;
+        (self.step, self.mlid) = (Step::Diagnosis, None);
     }
 
     pub(super) fn handle_absence(&mut self) {
