@@ -147,3 +147,21 @@ fn is_not_delayed_by_an_interface_that_cannot_get_ready() {
         sleep(secs(64));
     }
 }
+
+#[test]
+#[ignore = "needs the lab: make test"]
+fn to_a_held_group_that_the_driver_left_with_a_receiver_arrives_whole() {
+    let lab = Lab::start();
+    let agent = lab.host(1).agent("");
+    let (remote, local) = (lab.host(2).listen(GROUP), lab.host(1).listen(GROUP));
+    lab.host(1).send(GROUP).burst(10);
+    assert_whole(&remote, 10);
+    drop(local);
+    sleep(secs(1));
+    assert_eq!(entry(&agent, GROUP)["held"], "sendonly");
+
+    // The driver's worker, which joins again, does not run meanwhile.
+    lab.host(1).send(GROUP).on_own_processor().burst(1000);
+
+    assert_whole(&remote, 1000);
+}

@@ -67,7 +67,7 @@ impl Sender {
         self
     }
 
-    /// Keeps its pace whatever else runs, the SM included. For a sender with a gap only.
+    /// Keeps its pace whatever else runs, the SM included. With no gap, nothing else runs.
     pub fn on_own_processor(mut self) -> Self {
         self.0.own_processor = true;
         self

@@ -90,6 +90,13 @@ pub enum GateRule {
         /// The last packet that has been handed to the driver.
         replayed: Sequence,
     },
+    /// The same, but the driver has left the group, so a burst after a pause has to wait for it again.
+    Rejoining {
+        /// As above.
+        replayed: Sequence,
+        /// When it left.
+        since: Instant,
+    },
     /// Drop them.
     Closed {
         /// From then on they are diverted again.

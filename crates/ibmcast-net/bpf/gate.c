@@ -276,6 +276,17 @@ static __always_inline bool note_sender(struct __sk_buff *skb, struct flow *flow
 	return known;
 }
 
+/*
+ * After this long without a packet the driver may have to join again. If it has left, a dense flow has
+ * made it do so; a slow one may have too, and only in a member's group does it pass all the same.
+ */
+static __always_inline __s64 pause_that_ends(struct situation *s, struct flow *flow)
+{
+	bool has_left = flow->last_packet < s->rule.driver_left;
+
+	return has_left && s->join_time != NO_MEMBER ? LEASE + DRAIN : s->daemon->idle;
+}
+
 static __always_inline int judge(struct __sk_buff *skb, struct situation *s, struct flow *flow, __u64 cookie)
 {
 	if (s->p.is_report && !tell(skb, s, NOTE_REPORT))
@@ -298,7 +309,7 @@ static __always_inline int judge(struct __sk_buff *skb, struct situation *s, str
 		flow->returned_at = s->now;
 		return PASS;
 	}
-	if (s->now - (__s64)flow->last_packet >= (__s64)s->daemon->idle)
+	if (s->now - (__s64)flow->last_packet >= pause_that_ends(s, flow))
 		flow->state = QUIET;
 	flow->last_packet = s->now;
 	if (note_sender(skb, flow, cookie, s->now) && !s->p.key.control && !tell(skb, s, NOTE_SENDER))

@@ -44,6 +44,7 @@ enum { RULE_OPEN = 1, RULE_CLOSED };
 /* Written by the daemon. */
 struct rule {
 	__u64 closed_until;
+	__u64 driver_left;	/* the group, with its last local receiver */
 	__u32 state;
 	__u32 replayed;
 };

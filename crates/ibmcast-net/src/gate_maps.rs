@@ -186,13 +186,14 @@ impl GateMaps {
         destination: Destination,
         wanted: Option<GateRule>,
     ) -> Result<(), Error> {
+        let open = rule { state: layout::RULE_OPEN, replayed: 0, closed_until: 0, driver_left: 0 };
         let entry = wanted.map(|wanted| match wanted {
-            GateRule::Open { replayed } => {
-                rule { state: layout::RULE_OPEN, replayed: replayed.0, closed_until: 0 }
+            GateRule::Open { replayed } => rule { replayed: replayed.0, ..open },
+            GateRule::Rejoining { replayed, since } => {
+                rule { replayed: replayed.0, driver_left: self.clock.nanos(since), ..open }
             }
             GateRule::Closed { until } => {
-                let closed_until = self.clock.nanos(until);
-                rule { state: layout::RULE_CLOSED, replayed: 0, closed_until }
+                rule { state: layout::RULE_CLOSED, closed_until: self.clock.nanos(until), ..open }
             }
         });
         self.rules.set(flow_key::new(index, destination), entry)

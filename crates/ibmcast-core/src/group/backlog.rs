@@ -133,6 +133,14 @@ impl Backlog {
         self.outbox.push(Output::SetRule(Some(GateRule::Closed { until })));
     }
 
+    /// The driver has left the group. Packets that are kept make it join again anyway.
+    pub(super) fn handle_departure(&mut self, since: Instant) {
+        if self.passage == Passage::Open {
+            let rule = GateRule::Rejoining { replayed: self.replayed(), since };
+            self.outbox.push(Output::SetRule(Some(rule)));
+        }
+    }
+
     pub(super) fn handle_rearm(&mut self) {
         debug_assert!(self.is_empty(), "a flow with kept packets is not idle");
         self.passage = Passage::Keeping;

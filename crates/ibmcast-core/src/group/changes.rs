@@ -28,6 +28,8 @@ impl Group {
             cx.port.switches.handle_receiver(clock.now());
             self.check.handle_arrival(clock)
         } else {
+            let senders = self.senders.iter_mut().filter(|sender| sender.index == index);
+            senders.for_each(|sender| sender.backlog.handle_departure(clock.now()));
             self.membership.handle_departure(clock)
         }
     }

@@ -52,6 +52,8 @@ enum Line {
     Milliseconds(u64),
     /// The daemon has replayed so many packets in all.
     Open(u32),
+    /// Likewise, and the driver has just left the group.
+    Rejoining(u32),
     /// For so many milliseconds.
     Close(u64),
     Rearm,
@@ -83,6 +85,9 @@ const CASES: &[(&str, &[Line])] = &[
     ("a packet cut short passes", &[Group(IPV6), Spoil(|frame| frame.truncate(60)), Send(1, Passed)]),
     ("it opens only behind the last replay", &[Send(1, First), Send(2, Diverted), Open(2), Send(1, Diverted), Open(3), Send(1, Diverted), Open(5), Send(3, Passed)]),
     ("it arms itself after 30 s of quiet", &[Send(1, First), Drain, Open(1), Milliseconds(29_000), Send(1, Passed), Milliseconds(29_000), Send(1, Passed), Milliseconds(30_100), Send(1, First)]),
+    ("or after a pause, where a member's driver has left", &[Send(1, First), Drain, Open(1), Send(1, Passed), Milliseconds(10), Rejoining(1), Vouch(5000), Milliseconds(300), Send(48, Passed), Send(1, First), Drain, Open(2), Milliseconds(300), Send(100, Passed)]),
+    ("but not under a dense flow", &[Send(1, First), Drain, Open(1), Send(1, Passed), Milliseconds(10), Rejoining(1), Vouch(5000), Milliseconds(245), Send(100, Passed), Milliseconds(300), Send(100, Passed)]),
+    ("nor in another group", &[Send(1, First), Drain, Open(1), Send(1, Passed), Milliseconds(10), Rejoining(1), Milliseconds(300), Send(100, Passed)]),
     ("a new rule reaches an open flow within its lease", &[Send(1, First), Drain, Open(1), Send(1, Passed), Close(5000), Send(1, Passed), Milliseconds(260), Send(2, Dropped), Counted(2, 0)]),
     ("a closed gate asks again when its time is up", &[Send(1, First), Drain, Close(500), Milliseconds(400), Send(3, Dropped), Milliseconds(110), Send(1, First), Counted(3, 0)]),
     ("without its rule a flow is diverted again", &[Send(1, First), Drain, Close(500), Rearm, Send(1, Diverted), Forget, Send(1, First)]),
@@ -148,6 +153,10 @@ fn play(name: &str, lines: &[Line], mut gate: impl Runner) {
             }
             Milliseconds(count) => _ = gate.wait(Duration::from_millis(count)),
             Open(count) => rule(gate.maps(), Some(GateRule::Open { replayed: Sequence(count) })),
+            Rejoining(count) => rule(
+                gate.maps(),
+                Some(GateRule::Rejoining { replayed: Sequence(count), since: now }),
+            ),
             Close(count) => {
                 let until = now + Duration::from_millis(count);
                 rule(gate.maps(), Some(GateRule::Closed { until }));
