@@ -12,7 +12,7 @@ TCX_SCENARIOS := gate_faults:: gate_cases:: first_burst::
 HOLDLESS_SCENARIOS := old_drivers:: gate_cases:: held_up::under_policy_0 first_burst::of_ first_burst::to_a_pinned \
 	lifecycle::a_dense lifecycle::other_tc lifecycle::sigterm policy_create::a_full_pin \
 	policy_join_existing::neighbour policy_join_existing::two_ policy_join_existing::with_no_ \
-	repair::a_group_that repair::an_audit repair::a_receiver_of
+	repair::a_group_that repair::an_audit repair::a_receiver_of kills::
 BINARY := target/release/ibmcast
 PORTABLE := target/portable/x86_64-unknown-linux-gnu/release/ibmcast
 ARM := target/portable/aarch64-unknown-linux-gnu/release/ibmcast
