@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use aya::programs::{TestRun, TestRunOptions};
 use ibmcast_lab::*;
-use ibmcast_net::{Gate, GateMaps, Loader, Netlink, Spool, Tap};
+use ibmcast_net::{Gate, GateMaps, Netlink, Spool, Tap};
 use ibmcast_simulation::gate::Judgement;
 use ibmcast_simulation::gate::cases::{Runner, play_all};
 
@@ -41,10 +41,9 @@ fn every_case_holds_in_the_kernel() {
     lab.host(0).enter(|| {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         let tap = runtime.block_on(async { Tap::create(&Netlink::connect()?).await }).unwrap();
-        let mut loader = Loader::default();
 
         play_all(|| InKernel {
-            gate: Gate::load(&mut loader, tap.index()).unwrap(),
+            gate: Gate::load(tap.index()).unwrap(),
             tap: &tap,
             spool: Spool::open(None).unwrap().0,
         });

@@ -12,7 +12,7 @@ use aya::programs::kprobe::KProbeLinkId;
 use aya::programs::{KProbe, ProgramError};
 
 use crate::error::{Error, Step};
-use crate::programs::{self, Loader};
+use crate::programs;
 
 static OBJECT: &[u8] = aya::include_bytes_aligned!(concat!(env!("OUT_DIR"), "/bell.o"));
 const PROGRAM: &str = "ibmcast_bell";
@@ -27,8 +27,8 @@ pub struct Bell {
 
 impl Bell {
     /// Loads the probe, which takes Linux 5.8 and `CAP_PERFMON`.
-    pub fn load(loader: &mut Loader) -> Result<Self, Error> {
-        let mut programs = loader.load(OBJECT, PROBE)?;
+    pub fn load() -> Result<Self, Error> {
+        let mut programs = programs::load(OBJECT, PROBE)?;
         programs::program::<KProbe>(&mut programs, PROGRAM)?.load().step(PROBE)?;
         Ok(Self { ring: programs::take_map(&mut programs, "bell")?, programs, link: None })
     }

@@ -6,14 +6,13 @@
 use std::io;
 
 use aya::programs::links::LinkOrder;
-use aya::programs::tc::{NlOptions, SchedClassifierLink, TcAttachOptions, TcAttachType};
-use futures_util::TryStreamExt;
+use aya::programs::tc::{NlOptions, SchedClassifierLink, TcAttach, TcAttachType::Egress};
 use ibmcast_core::{IfIndex, Link};
-use rtnetlink::packet_route::RouteNetlinkMessage;
-use rtnetlink::packet_route::tc::{TcAttribute, TcHandle, TcMessage};
+use netlink_packet_route::RouteNetlinkMessage;
+use netlink_packet_route::tc::{TcAttribute, TcHandle, TcMessage};
 
 use crate::error::{Error, Step};
-use crate::netlink::{tc_kind, tc_message, to_io};
+use crate::netlink::{tc_kind, tc_message};
 use crate::{Gate, Netlink};
 
 /// Tells our filter from others.
@@ -21,7 +20,7 @@ const HANDLE: u32 = 0x1b11;
 /// Early, so that other filters see a diverted packet once, at its replay. Priority 1 is the one
 /// that scripts tend to ask for.
 const FIRST_PRIORITY: u16 = 2;
-const EGRESS: TcHandle = TcHandle { major: 0xffff, minor: TcHandle::MIN_EGRESS };
+const EGRESS: TcHandle = TcHandle::new(0xffff, TcHandle::MIN_EGRESS);
 
 /// The gate's place on one interface.
 #[derive(Debug)]
@@ -35,8 +34,11 @@ fn is_ours(filter: &TcMessage) -> bool {
 }
 
 async fn filters(index: IfIndex, netlink: &Netlink) -> io::Result<Vec<TcMessage>> {
-    let request = netlink.handle.traffic_filter(index.0.cast_signed()).get().egress();
-    request.execute().try_collect().await.map_err(to_io)
+    let filter = |message| match message {
+        RouteNetlinkMessage::NewFilter(filter) => Some(filter),
+        _ => None,
+    };
+    netlink.dump(RouteNetlinkMessage::GetFilter(tc_message(index, EGRESS)), filter).await
 }
 
 impl Filter {
@@ -49,11 +51,11 @@ impl Filter {
     ) -> Result<Option<Self>, Error> {
         const ATTACH: &str = "attach the gate";
         let (index, program) = (link.index, gate.filter_program()?);
-        let mut attach = |options| {
-            let id = program.attach_with_options(&link.name, TcAttachType::Egress, options)?;
+        let mut attach = |place| {
+            let id = program.attach(index.0, place)?;
             program.take_link(id)
         };
-        if let Ok(tcx) = attach(TcAttachOptions::TcxOrder(LinkOrder::first())) {
+        if let Ok(tcx) = attach(TcAttach::Tcx { attach_type: Egress, order: LinkOrder::first() }) {
             return Ok(Some(Self { index, tcx: Some(tcx) }));
         }
         let qdisc = netlink.hook_qdisc(index).await.step(ATTACH)?;
@@ -75,7 +77,7 @@ impl Filter {
         let priority =
             (FIRST_PRIORITY..=u16::MAX).find(|priority| !taken(priority)).unwrap_or_default();
         let options = NlOptions { priority, handle: HANDLE.into(), classid: None };
-        let tracked = attach(TcAttachOptions::Netlink(options))
+        let tracked = attach(TcAttach::Netlink { parent: Egress.into(), options })
             .step_with_hint(ATTACH, "; run `modprobe cls_bpf`")?;
         // The filter is found by its handle when it is to go, so aya need not track it.
         std::mem::forget(tracked);
@@ -95,7 +97,7 @@ impl Filter {
             let mut filter = tc_message(index, EGRESS);
             (filter.header.handle, filter.header.info) = (found.header.handle, found.header.info);
             filter.attributes.push(TcAttribute::Kind("bpf".into()));
-            netlink.change(RouteNetlinkMessage::DelTrafficFilter(filter), 0).await.step(REMOVE)?;
+            netlink.change(RouteNetlinkMessage::DelFilter(filter), 0).await.step(REMOVE)?;
         }
         Ok(())
     }

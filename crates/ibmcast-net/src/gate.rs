@@ -11,7 +11,7 @@ use crate::clock::Clock;
 use crate::error::{Error, Step};
 use crate::gate_maps::GateMaps;
 use crate::packet_socket::PacketSocket;
-use crate::programs::{Loader, program};
+use crate::programs::{self, program};
 
 static OBJECT: &[u8] = aya::include_bytes_aligned!(concat!(env!("OUT_DIR"), "/gate.o"));
 
@@ -43,8 +43,8 @@ fn classifier<'a>(programs: &'a mut Ebpf, name: &str) -> Result<&'a mut SchedCla
 
 impl Gate {
     /// Loads the gate, which diverts to the tap device with that index.
-    pub fn load(loader: &mut Loader, tap: IfIndex) -> Result<Self, Error> {
-        let mut programs = loader.load(OBJECT, LOAD)?;
+    pub fn load(tap: IfIndex) -> Result<Self, Error> {
+        let mut programs = programs::load(OBJECT, LOAD)?;
         classifier(&mut programs, FILTER_NAME)?.load().step(LOAD)?;
         classifier(&mut programs, GATE_NAME)?.load().step(LOAD)?;
 

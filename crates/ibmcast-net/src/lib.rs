@@ -37,7 +37,6 @@ pub use members::Listings;
 pub use netlink::Netlink;
 pub use nftables::ChainWatcher;
 pub use note::Note;
-pub use programs::Loader;
 pub use qdisc::QdiscWait;
 pub use replay::{Replayed, Replayer};
 pub use reports::groups_left;

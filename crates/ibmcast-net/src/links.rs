@@ -2,30 +2,31 @@
 
 use std::time::Duration;
 
-use futures_util::{StreamExt, TryStreamExt};
 use ibmcast_core::{Egress, IfIndex, Link};
 use ibmcast_proto::{Gid, Mgid};
-use rtnetlink::packet_core::{NLM_F_DUMP, NLM_F_REQUEST, NetlinkMessage, NetlinkPayload};
-use rtnetlink::packet_route::link::{
+use netlink_packet_route::link::{
     InfoData, InfoIpoib, InfoKind, LinkAttribute, LinkFlags, LinkInfo, LinkLayerType, LinkMessage,
 };
-use rtnetlink::packet_route::neighbour_table::{NeighbourTableAttribute, NeighbourTableMessage};
-use rtnetlink::packet_route::{AddressFamily, RouteNetlinkMessage};
+use netlink_packet_route::neighbour_table::{NeighbourTableAttribute, NeighbourTableMessage};
+use netlink_packet_route::{AddressFamily, RouteNetlinkMessage};
 
 use crate::Netlink;
 use crate::error::{Error, Step};
-use crate::netlink::to_io;
 use crate::nftables::EgressChains;
 
 impl Netlink {
     /// Every IPoIB interface of this network namespace. A bond's slaves are, and the bond is not.
     pub async fn ipoib_links(&self) -> Result<Vec<Link>, Error> {
-        let dump = self.handle.link().get().execute();
-        let dump = dump.try_filter(|link| {
-            std::future::ready(link.header.link_layer_type == LinkLayerType::Infiniband)
-        });
-        let messages: Vec<LinkMessage> =
-            dump.try_collect().await.map_err(to_io).step("list the interfaces")?;
+        let infiniband = |message| match message {
+            RouteNetlinkMessage::NewLink(link)
+                if link.header.link_layer_type == LinkLayerType::Infiniband =>
+            {
+                Some(link)
+            }
+            _ => None,
+        };
+        let query = RouteNetlinkMessage::GetLink(LinkMessage::default());
+        let messages = self.dump(query, infiniband).await.step("list the interfaces")?;
         let mut links: Vec<_> = messages.iter().filter_map(|it| link(it, &messages)).collect();
         let (shaped, chains) = (self.shaped().await.step("list the qdiscs")?, EgressChains::read());
         for link in &mut links {
@@ -42,16 +43,12 @@ impl Netlink {
     pub async fn gc_interval(&self) -> Option<Duration> {
         let mut query = NeighbourTableMessage::default();
         query.header.family = AddressFamily::Inet;
-        let mut request = NetlinkMessage::from(RouteNetlinkMessage::GetNeighbourTable(query));
-        request.header.flags = NLM_F_REQUEST | NLM_F_DUMP;
-        let answers: Vec<_> = self.handle.clone().request(request).ok()?.collect().await;
-        let tables = answers.into_iter().filter_map(|answer| match answer.payload {
-            NetlinkPayload::InnerMessage(RouteNetlinkMessage::NewNeighbourTable(table)) => {
-                Some(table)
-            }
+        let table = |message| match message {
+            RouteNetlinkMessage::NewNeighbourTable(table) => Some(table.attributes),
             _ => None,
-        });
-        tables.flat_map(|table| table.attributes).find_map(|attribute| match attribute {
+        };
+        let tables = self.dump(RouteNetlinkMessage::GetNeighbourTable(query), table).await.ok()?;
+        tables.into_iter().flatten().find_map(|attribute| match attribute {
             NeighbourTableAttribute::GcInterval(time) => Some(Duration::from_millis(time)),
             _ => None,
         })
@@ -80,7 +77,7 @@ fn link(message: &LinkMessage, all: &[LinkMessage]) -> Option<Link> {
                     match detail {
                         LinkInfo::Kind(kind) if *kind != InfoKind::Ipoib => return None,
                         LinkInfo::Data(InfoData::Ipoib(data)) => {
-                            umcast = data.iter().any(|item| matches!(item, InfoIpoib::UmCast(1..)));
+                            umcast = data.contains(&InfoIpoib::UmCast(true));
                         }
                         _ => {}
                     }

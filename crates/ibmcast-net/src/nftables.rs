@@ -4,10 +4,10 @@
 use std::io;
 use std::os::fd::{AsRawFd, RawFd};
 
-use rtnetlink::packet_core::{
-    NLA_HEADER_SIZE, NLM_F_DUMP, NLM_F_REQUEST, NetlinkBuffer, NlasIterator,
+use netlink_proto::packet_core::{
+    Emitable, NLM_F_DUMP, NLM_F_REQUEST, NetlinkBuffer, NetlinkHeader, NlasIterator,
 };
-use rtnetlink::sys::{Socket, protocols::NETLINK_NETFILTER};
+use netlink_proto::sys::Socket;
 
 const NFTABLES: u16 = (libc::NFNL_SUBSYS_NFTABLES as u16) << 8;
 const NEW_CHAIN: u16 = NFTABLES | libc::NFT_MSG_NEWCHAIN as u16;
@@ -34,14 +34,12 @@ impl EgressChains {
     }
 
     fn dump(&mut self) -> io::Result<()> {
-        let socket = Socket::new(NETLINK_NETFILTER)?;
-        socket.set_non_blocking(true)?;
-        let mut request = [0; 20];
-        let mut header = NetlinkBuffer::new(&mut request);
-        header.set_length(20);
-        header.set_message_type(GET_CHAIN);
-        header.set_flags(NLM_F_REQUEST | NLM_F_DUMP);
-        request[16] = NETDEV;
+        let socket = Socket::new(libc::NETLINK_NETFILTER)?;
+        socket.set_nonblocking(true)?;
+        let mut request = Vec::new();
+        let header = NetlinkHeader::from_wire(20, GET_CHAIN, NLM_F_REQUEST | NLM_F_DUMP, 0, 0);
+        header.emit(&mut request).map_err(io::Error::other)?;
+        request.extend([NETDEV, 0, 0, 0]);
         socket.send(&request, 0)?;
         // The kernel writes each part of a dump as the last is read, so this ends with `WouldBlock`.
         loop {
@@ -76,9 +74,11 @@ impl EgressChains {
 /// The type and the attributes of each message about the netdev family.
 fn netdev_messages(mut rest: &[u8]) -> impl Iterator<Item = (u16, &[u8])> {
     let messages = std::iter::from_fn(move || {
-        let message = NetlinkBuffer::new_checked(rest).ok()?;
-        rest = rest.get((message.length() as usize).next_multiple_of(4)..).unwrap_or_default();
-        Some((message.message_type(), message.payload()))
+        let message = NetlinkBuffer::new(rest).ok()?;
+        let length = message.length() as usize;
+        let payload = rest.get(NetlinkHeader::LEN..length)?;
+        rest = rest.get(length.next_multiple_of(4)..).unwrap_or_default();
+        Some((message.message_type(), payload))
     });
     messages.filter_map(|(kind, payload)| match payload {
         [NETDEV, _, _, _, attributes @ ..] => Some((kind, attributes)),
@@ -87,10 +87,8 @@ fn netdev_messages(mut rest: &[u8]) -> impl Iterator<Item = (u16, &[u8])> {
 }
 
 fn attributes(bytes: &[u8]) -> impl Iterator<Item = (u16, &[u8])> {
-    NlasIterator::new(bytes).map_while(Result::ok).filter_map(|attribute| {
-        let (kind, length) = (attribute.kind(), attribute.length().into());
-        Some((kind, attribute.into_inner().get(NLA_HEADER_SIZE..length)?))
-    })
+    let attributes = NlasIterator::new(bytes).into_iter().flatten();
+    attributes.map(|attribute| (attribute.kind_bare(), attribute.value()))
 }
 
 /// A subscription to the changes of nftables.
@@ -100,9 +98,9 @@ pub struct ChainWatcher(Socket);
 impl ChainWatcher {
     /// None on a kernel without nftables.
     pub fn open() -> Option<Self> {
-        let mut socket = Socket::new(NETLINK_NETFILTER).ok()?;
+        let socket = Socket::new(libc::NETLINK_NETFILTER).ok()?;
         socket.bind_auto().ok()?;
-        socket.set_non_blocking(true).ok()?;
+        socket.set_nonblocking(true).ok()?;
         socket.add_membership(libc::NFNLGRP_NFTABLES as u32).ok()?;
         Some(Self(socket))
     }

@@ -1,32 +1,18 @@
 //! Loading eBPF objects, and picking out their programs and maps.
 
+use aya::Ebpf;
 use aya::maps::{Map, MapError};
 use aya::programs::{Program, ProgramError};
-use aya::{Ebpf, EbpfLoader};
 use rustix::process::{Resource, Rlimit, setrlimit};
 
 use crate::error::{Error, Step};
 
 const PICK: &str = "read the built-in eBPF object";
 
-/// Loads eBPF objects. Making one parses the kernel's type information, so one serves for all.
-#[derive(Debug)]
-pub struct Loader(EbpfLoader<'static>);
-
-impl Default for Loader {
-    fn default() -> Self {
-        // Before Linux 5.11 maps count as locked memory. If this fails, loading says what is wrong.
-        let _ = setrlimit(Resource::Memlock, Rlimit { current: None, maximum: None });
-        let mut loader = EbpfLoader::new();
-        loader.btf(None);
-        Self(loader)
-    }
-}
-
-impl Loader {
-    pub(crate) fn load(&mut self, object: &[u8], step: &'static str) -> Result<Ebpf, Error> {
-        self.0.load(object).step(step)
-    }
+pub(crate) fn load(object: &[u8], step: &'static str) -> Result<Ebpf, Error> {
+    // Before Linux 5.11 maps count as locked memory. If this fails, loading says what is wrong.
+    let _ = setrlimit(Resource::Memlock, Rlimit { current: None, maximum: None });
+    Ebpf::load(object).step(step)
 }
 
 pub(crate) fn take_map<T: TryFrom<Map, Error = MapError>>(

@@ -7,16 +7,15 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-use futures_util::TryStreamExt;
 use ibmcast_core::{IfIndex, Link, printable};
-use rtnetlink::packet_core::{NLM_F_CREATE, NLM_F_EXCL};
-use rtnetlink::packet_route::RouteNetlinkMessage;
-use rtnetlink::packet_route::tc::{TcAttribute, TcHandle, TcMessage};
+use netlink_packet_route::RouteNetlinkMessage;
+use netlink_packet_route::tc::{TcAttribute, TcHandle, TcMessage};
+use netlink_proto::packet_core::{NLM_F_CREATE, NLM_F_EXCL};
 
 use crate::Netlink;
 use crate::error::{Error, Step};
 use crate::lull::{LullSearch, Traffic};
-use crate::netlink::{tc_kind, tc_message, to_io};
+use crate::netlink::{tc_kind, tc_message};
 
 const ADD: &str = "add the gate";
 /// The core asks every minute for a gate that it still wants.
@@ -94,7 +93,11 @@ fn too_busy(link: &Link) -> Error {
 
 impl Netlink {
     async fn qdiscs(&self) -> io::Result<Vec<TcMessage>> {
-        self.handle.qdisc().get().execute().try_collect().await.map_err(to_io)
+        let qdisc = |message| match message {
+            RouteNetlinkMessage::NewQdisc(qdisc) => Some(qdisc),
+            _ => None,
+        };
+        self.dump(RouteNetlinkMessage::GetQdisc(TcMessage::default()), qdisc).await
     }
 
     /// The interfaces that have a qdisc which may hold packets back on an idle link.
@@ -116,8 +119,8 @@ impl Netlink {
 
     async fn add_clsact(&self, index: IfIndex) -> io::Result<()> {
         let mut qdisc = tc_message(index, TcHandle::CLSACT);
-        qdisc.header.handle = TcHandle { major: 0xffff, minor: 0 };
+        qdisc.header.handle = TcHandle::new(0xffff, 0);
         qdisc.attributes.push(TcAttribute::Kind("clsact".into()));
-        self.change(RouteNetlinkMessage::NewQueueDiscipline(qdisc), NLM_F_CREATE | NLM_F_EXCL).await
+        self.change(RouteNetlinkMessage::NewQdisc(qdisc), NLM_F_CREATE | NLM_F_EXCL).await
     }
 }

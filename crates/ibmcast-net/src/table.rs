@@ -49,7 +49,7 @@ impl<K: Entry, V: Entry> Table<K, V> for HashMap<MapData, K, V> {
 
     fn set(&mut self, key: K, value: Option<V>) -> Result<(), Error> {
         match value {
-            Some(value) => self.insert(key, value, 0),
+            Some(value) => self.insert(&key, &value, 0),
             None => self.remove(&key).or_else(|error| match error {
                 MapError::SyscallError(call)
                     if call.io_error.raw_os_error() == Some(libc::ENOENT) =>
@@ -73,7 +73,7 @@ impl<V: Entry> Table<u32, V> for Array<MapData, V> {
     }
 
     fn set(&mut self, index: u32, value: Option<V>) -> Result<(), Error> {
-        self.set(index, value.unwrap_or_else(V::new_zeroed), 0).step(UPDATE)
+        self.set(index, &value.unwrap_or_else(V::new_zeroed), 0).step(UPDATE)
     }
 
     fn keys(&self) -> Vec<u32> {

@@ -4,7 +4,7 @@ use std::io;
 use std::os::fd::{AsRawFd, RawFd};
 
 use ibmcast_core::IfIndex;
-use rtnetlink::sys::{Socket, protocols::NETLINK_ROUTE};
+use netlink_proto::sys::Socket;
 
 use crate::error::{Error, Step};
 
@@ -45,9 +45,9 @@ impl Watcher {
     /// Subscribes.
     pub fn open() -> Result<Self, Error> {
         const SUBSCRIBE: &str = "subscribe to rtnetlink";
-        let mut socket = Socket::new(NETLINK_ROUTE).step(SUBSCRIBE)?;
+        let socket = Socket::new(libc::NETLINK_ROUTE).step(SUBSCRIBE)?;
         socket.bind_auto().step(SUBSCRIBE)?;
-        socket.set_non_blocking(true).step(SUBSCRIBE)?;
+        socket.set_nonblocking(true).step(SUBSCRIBE)?;
         for group in GROUPS {
             socket.add_membership(group).step(SUBSCRIBE)?;
         }
@@ -65,7 +65,7 @@ impl Watcher {
     pub fn read(&mut self) -> io::Result<Notification> {
         // A netlink header, then the start of ifinfomsg, tcmsg or ifaddrmsg: each has the index at 4.
         let mut start = [0; 24];
-        match self.socket.recv(&mut &mut start[..], 0) {
+        match self.socket.recv(&mut start, 0) {
             Err(error) if error.raw_os_error() == Some(libc::ENOBUFS) => {
                 return Ok(Notification::Anything);
             }

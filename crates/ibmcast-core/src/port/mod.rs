@@ -78,7 +78,7 @@ impl Port {
         let (cap, reserve) = (settings.max_created_groups, settings.mlid_reserve);
         let table_size =
             self.table_size(interface).unwrap_or_else(|| self.admission.assumed_table_size());
-        let table_size = Some(table_size).filter(|_| !self.subnet.is_omni_path());
+        let table_size = (!self.subnet.is_omni_path()).then_some(table_size);
         Limits { index: link.index, cap, reserve, table_size }
     }
 

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use ibmcast_core::{Destination, IfIndex, Link, Packet};
 use ibmcast_net::{
-    Bell, ChainWatcher, Error, Filter, Gate, Listings, Loader, Netlink, Note, Notification,
-    Progress, QdiscWait, Replayed, Replayer, Watcher,
+    Bell, ChainWatcher, Error, Filter, Gate, Listings, Netlink, Note, Notification, Progress,
+    QdiscWait, Replayed, Replayer, Watcher,
 };
 use ibmcast_proto::Mgid;
 use tokio::io::unix::AsyncFd;
@@ -63,11 +63,10 @@ impl Network {
     pub(super) async fn open() -> anyhow::Result<(Self, Inheritance)> {
         let netlink = Netlink::connect()?;
         let (diversion, left) = Diversion::open(&netlink).await?;
-        let mut loader = Loader::default();
-        let mut gate = Gate::load(&mut loader, diversion.tap_index())?;
+        let mut gate = Gate::load(diversion.tap_index())?;
         let watcher = Watcher::open()?;
         let network = Self {
-            bell: match (!watcher.tells_of_receivers()).then(|| Bell::load(&mut loader)) {
+            bell: match (!watcher.tells_of_receivers()).then(Bell::load) {
                 Some(Ok(bell)) => Some(Ok(register(bell)?)),
                 Some(Err(error)) => Some(Err(error.to_string())),
                 None => None,

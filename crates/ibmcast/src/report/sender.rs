@@ -1,7 +1,6 @@
 //! Who sent: from a socket's owner, cgroup and port to a user, a unit or job, and a process.
 
 use std::collections::VecDeque;
-use std::os::unix::fs::MetadataExt;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
@@ -9,6 +8,7 @@ use ibmcast_core::status::Sender;
 use ibmcast_core::{Packet, Uid};
 use procfs::process::{FDTarget, Process};
 use walkdir::WalkDir;
+use walkdir::os::unix::MetadataExt;
 
 const UDP: u8 = 17;
 

@@ -5,7 +5,7 @@ use std::process::Command;
 use aya::programs::{SchedClassifier, TestRun, TestRunOptions};
 use ibmcast_bench::*;
 use ibmcast_core::{Destination, GateMode, IfIndex};
-use ibmcast_net::{Gate, Loader};
+use ibmcast_net::Gate;
 use ibmcast_simulation::node::{address, mgid};
 
 const REPEAT: u32 = 2_000_000;
@@ -44,7 +44,7 @@ fn frame(link_address: [u8; 20], destination: [u8; 4]) -> Vec<u8> {
 
 pub(crate) fn per_packet() {
     heading("Gate: nanoseconds for one packet", "an empty tc program");
-    let mut gate = match Gate::load(&mut Loader::default(), IfIndex(0)) {
+    let mut gate = match Gate::load(IfIndex(0)) {
         Ok(gate) => gate,
         Err(error) => return println!("  NOT MEASURED: {error}"),
     };
