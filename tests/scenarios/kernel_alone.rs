@@ -1,5 +1,7 @@
 //! The lab carries traffic, and shows what the kernel does without an agent.
 
+use std::assert_matches;
+
 use ibmcast_lab::join_state::{FULL, SENDONLY_FULL};
 use ibmcast_lab::*;
 
@@ -79,7 +81,7 @@ fn an_old_kernels_join_draws_1b11() {
     let answer = lab.sa.join(3, mgid("224.0.1.1"), FULL, mask::OLD_KERNEL);
 
     assert_eq!(answer, status::INSUFFICIENT_COMPONENTS);
-    assert!(matches!(&lab.sm.errors()[..], [line] if line.contains("1B11")));
+    assert_matches!(&lab.sm.errors()[..], [line] if line.contains("1B11"));
 }
 
 #[test]

@@ -212,7 +212,7 @@ fn ibmcast(host: Host, socket: &Path, uid: Option<u32>) -> Command {
 }
 
 fn read_log(path: &Path) -> String {
-    String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
+    String::from_utf8_lossy_owned(fs::read(path).unwrap_or_default())
 }
 
 /// The name and text of each log that an agent has left in this scenario, oldest first.

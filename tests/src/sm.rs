@@ -101,7 +101,7 @@ impl Sm {
 
     /// The log of every SM of this scenario.
     pub fn log(&self) -> String {
-        String::from_utf8_lossy(&fs::read(path("opensm.log")).unwrap_or_default()).into_owned()
+        String::from_utf8_lossy_owned(fs::read(path("opensm.log")).unwrap_or_default())
     }
 
     /// The log's ERR lines.

@@ -97,7 +97,7 @@ impl Agent {
         };
         let suffices = state == JoinState::Full || interface.pins[&mgid].join == Join::Sendonly;
         // The hold may be that of another interface of the port.
-        (suffices && interface.link.up).then_some(()).ok_or(None)
+        (suffices && interface.link.up).ok_or(None)
     }
 
     /// Whether the core keeps a flow to `destination`.

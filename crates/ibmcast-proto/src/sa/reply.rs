@@ -168,7 +168,7 @@ pub(super) fn split<T: FromBytes>(bytes: &[u8]) -> Result<(T, &[u8]), MalformedR
 }
 
 fn check_subject<T: PartialEq>(answered: T, asked: T) -> Result<(), MalformedReply> {
-    (answered == asked).then_some(()).ok_or(MalformedReply::Subject)
+    (answered == asked).ok_or(MalformedReply::Subject)
 }
 
 fn member_record(payload: &[u8], mgid: Mgid) -> Result<MemberRecord, MalformedReply> {

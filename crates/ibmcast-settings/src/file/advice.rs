@@ -52,7 +52,7 @@ fn foreign_punctuation(line: &str) -> Option<String> {
 
 /// `[interface.ib1*]` or `[interface ib0]`.
 fn interface_header(line: &str) -> Option<String> {
-    let name = line.strip_prefix("[interface")?.strip_suffix(']')?;
+    let name = line.strip_circumfix("[interface", ']')?;
     let name = name.trim_matches(['.', ':', ' ', '"']);
     (!name.is_empty()).then(|| quote_interface(name))
 }

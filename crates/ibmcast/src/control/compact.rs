@@ -15,6 +15,8 @@ pub(super) fn group<S: Serializer>(group: &GroupStatus, to: S) -> Result<S::Ok, 
 
 #[cfg(test)]
 mod tests {
+    use std::assert_matches;
+
     use serde_json::json;
 
     use crate::control::Response;
@@ -33,6 +35,6 @@ mod tests {
         let line = serde_json::to_string(&Response::Group(0, sent())).unwrap();
 
         let arrived = serde_json::from_str(&line).unwrap();
-        assert!(matches!(arrived, Response::Group(0, group) if group == sent()), "{line}");
+        assert_matches!(arrived, Response::Group(0, group) if group == sent(), "{line}");
     }
 }

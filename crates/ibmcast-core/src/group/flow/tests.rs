@@ -1,3 +1,5 @@
+use std::assert_matches;
+
 use super::*;
 use crate::fixtures::*;
 use Output::*;
@@ -98,7 +100,7 @@ fn a_rule_drops_a_flow_at_once_even_where_it_is_received() {
     let mut bench = Bench::allowed();
     (bench.its.policy, bench.its.refusal, bench.its.footing) =
         (Policy::Drop, Cause::DroppedByRule, Footing::Received);
-    assert!(matches!(&bench.run()[..], [Close { .. }, Report(Cause::DroppedByRule)]));
+    assert_matches!(&bench.run()[..], [Close { .. }, Report(Cause::DroppedByRule)]);
     assert_eq!(bench.run(), []);
 }
 

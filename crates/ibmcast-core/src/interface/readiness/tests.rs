@@ -1,3 +1,5 @@
+use std::assert_matches;
+
 use ibmcast_proto::{Lid, PKey};
 
 use super::*;
@@ -75,7 +77,7 @@ fn only_a_second_refusal_to_create_the_broadcast_group_is_reported() {
     let (mut bench, refusal) = (Bench::new(), SaStatus::INVALID);
     for reported in [vec![], vec![Output::Report(Cause::BroadcastRefused(refusal))]] {
         bench.answer(&MISSING, Some(ChosenAttributes::default()));
-        assert!(matches!(bench.readiness.request(), Some(Request::Join { .. })));
+        assert_matches!(bench.readiness.request(), Some(Request::Join { .. }));
         assert_eq!(bench.answer(&Reply::Refused(refusal), None), reported);
         bench.wait();
     }

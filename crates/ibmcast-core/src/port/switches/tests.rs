@@ -1,3 +1,5 @@
+use std::assert_matches;
+
 use super::*;
 use crate::fixtures::*;
 
@@ -148,7 +150,7 @@ fn on_one_switch_a_join_waits_about_two_milliseconds_also_once_the_sa_is_slow() 
         assert!(waited - bench.held_back <= millis(2));
     }
     bench.round_trip = millis(50);
-    assert!(matches!(bench.wait_after_answer(&quick), (waited, 1) if waited <= millis(2)));
+    assert_matches!(bench.wait_after_answer(&quick), (waited, 1) if waited <= millis(2));
 }
 
 #[test]

@@ -33,6 +33,6 @@ fn ibmcast() -> std::process::Command {
 fn run(command: &mut std::process::Command) -> f64 {
     ibmcast_bench::time(|| {
         let status = command.status().expect("the command starts");
-        assert!(matches!(status.code(), Some(0 | 1)), "{command:?}: {status}");
+        std::assert_matches!(status.code(), Some(0 | 1), "{command:?}: {status}");
     })
 }

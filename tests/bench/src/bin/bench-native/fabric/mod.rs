@@ -61,7 +61,7 @@ impl Line for Timed<'_> {
 
 fn peak_memory_mib() -> f64 {
     let status = std::fs::read_to_string("/proc/self/status").expect("our own status");
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+    let peak = status.lines().find_map(|line| line.strip_circumfix("VmHWM:", "kB"));
     peak.expect("a peak").trim().parse::<f64>().expect("a number") / 1024.0
 }
 
