@@ -1,7 +1,7 @@
 //! What concerns all the interfaces of one port: its state, its subnet, audits, and the pins of
 //! groups outside IPoIB.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ibmcast_proto::{Gid, JoinState, Mgid, Mlid, Reply, Request};
 
@@ -74,7 +74,10 @@ impl Agent {
                 // The SA also lists what this port has created only to give it back.
                 let on_trial = |mgid| self.groups.get(gid, mgid).is_some_and(Group::is_on_trial);
                 let records = records.iter().copied().filter(|it| !on_trial(it.mgid));
-                if port.directory.handle_list(records, self.shared.clock.now()) {
+                let now = self.shared.clock.now();
+                if port.directory.handle_list(records.clone(), now) {
+                    let mlids: BTreeSet<Mlid> = records.map(|it| it.mlid).collect();
+                    port.admission.handle_list(mlids.len(), now);
                     self.wake_groups(gid, Group::is_asking);
                 }
             }

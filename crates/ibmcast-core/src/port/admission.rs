@@ -59,10 +59,12 @@ impl Limits {
     }
 }
 
-/// What a creation that did not stand has shown.
+/// What is known of the table for a while, from other things than the groups in use here.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Sign {
     GivenBack(Creation, u16),
+    /// The SA has listed groups with so many MLIDs.
+    Listed(u16),
     /// The SA refused to create this group.
     Full(Mgid),
 }
@@ -104,8 +106,10 @@ impl Admission {
         self.created.contains_key(&mgid)
     }
 
+    /// A low reading may be of one MLID that came free, but each group in use here still takes one.
     fn highest_reading(&self) -> u16 {
-        self.readings.last().map_or(0, |(index, _)| *index)
+        let seen = u16::try_from(self.created.len() - self.unseen).unwrap_or(u16::MAX);
+        self.readings.last().map_or(0, |(index, _)| seen.max(*index))
     }
 
     /// How many MLIDs are known to be in use. A group that was given back unasked may be anyone's.
@@ -113,6 +117,7 @@ impl Admission {
         match self.sign {
             Some((Sign::Full(_), _)) => table_size,
             Some((Sign::GivenBack(Creation::OfMissingGroup, index), _)) => Some(index),
+            Some((Sign::Listed(_), _)) => self.level(),
             _ => Some(self.highest_reading()).filter(|index| *index > 0),
         }
     }
@@ -120,16 +125,14 @@ impl Admission {
     /// What keeps a user who has created so many groups from another.
     fn limit(&self, limits: Limits, own: usize, counted: bool) -> (Option<Cause>, usize) {
         let ceiling = limits.ceiling(own);
-        let reaches = |index: u16| usize::from(index) >= ceiling;
-        let limit = match self.sign {
+        let limit = match self.level() {
             _ if !counted && self.created_on(limits.index) >= share(limits.cap as usize, own) => {
                 Some(Cause::CapReached(limits.cap))
             }
-            Some((Sign::Full(_), _)) => Some(Cause::CreationRefused),
-            Some((Sign::GivenBack(_, index), _)) if reaches(index) => {
-                Some(Cause::ReserveReached(limits.reserve))
+            None => Some(Cause::CreationRefused),
+            Some(level) => {
+                (usize::from(level) >= ceiling).then_some(Cause::ReserveReached(limits.reserve))
             }
-            _ => reaches(self.highest_reading()).then_some(Cause::ReserveReached(limits.reserve)),
         };
         (limit, ceiling)
     }
@@ -143,7 +146,9 @@ impl Admission {
     fn level(&self) -> Option<u16> {
         match self.sign {
             Some((Sign::Full(_), _)) => None,
-            Some((Sign::GivenBack(_, index), _)) => Some(index.max(self.highest_reading())),
+            Some((Sign::GivenBack(_, index) | Sign::Listed(index), _)) => {
+                Some(index.max(self.highest_reading()))
+            }
             None => Some(self.highest_reading()),
         }
     }
@@ -224,7 +229,19 @@ impl Admission {
                 Sign::Full(mgid)
             }
         };
-        self.sign = Some((sign, clock.now() + SIGN_LIFE));
+        self.note(sign, clock.now());
+    }
+
+    /// A port that follows others through the same groups sees only their old, low MLIDs in its joins.
+    pub(crate) fn handle_list(&mut self, mlids: usize, now: Instant) {
+        let mlids = u16::try_from(mlids).unwrap_or(u16::MAX);
+        if self.level().is_some_and(|level| level < mlids) {
+            self.note(Sign::Listed(mlids), now);
+        }
+    }
+
+    fn note(&mut self, sign: Sign, now: Instant) {
+        self.sign = Some((sign, now + SIGN_LIFE));
         self.tightened = true;
     }
 

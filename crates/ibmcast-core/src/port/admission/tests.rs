@@ -113,3 +113,26 @@ fn a_hidden_table_is_taken_for_the_smallest_that_has_every_mlid_seen() {
     });
     assert_eq!(sizes, [1024, 2048, 8192]);
 }
+
+#[test]
+fn one_freed_mlid_does_not_hide_the_groups_that_are_in_use_here() {
+    let mut bench = Bench::after(470);
+    bench.0.handle_unused(group(7));
+    bench.create(471, Evidence::Kept(Creation::OfMissingGroup, mlid(7)));
+    assert_eq!((bench.0.headroom(LIMITS), bench.0.mlids_in_use(None)), (Some(10), Some(470)));
+}
+
+#[test]
+fn a_list_shows_the_level_to_a_port_whose_joins_have_all_found_low_groups() {
+    let mut bench = Bench::after(100);
+    let now = bench.1.now();
+    bench.0.handle_list(50, now);
+    assert_eq!((bench.0.poll_tightened(now), bench.0.mlids_in_use(None)), (false, Some(100)));
+
+    bench.0.handle_list(500, now);
+    assert_eq!((bench.0.poll_tightened(now), bench.0.mlids_in_use(None)), (true, Some(500)));
+    assert_eq!((bench.room(LIMITS, ALICE).limit, bench.0.credit(LIMITS, 0)), (RESERVE, None));
+
+    bench.0.poll_tightened(now + SIGN_LIFE);
+    assert_eq!(bench.room(LIMITS, ALICE).limit, None);
+}
