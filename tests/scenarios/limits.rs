@@ -48,12 +48,13 @@ fn three_hosts_spraying_leave_the_reserve_free_and_creation_resumes_later() {
     assert_eq!(lab.sm.errors(), NO_ERRORS);
 }
 
-/// The share of the MLIDs, in per cent, that is free after so many hosts have sprayed flat out.
-fn free_after_sprayers(count: usize) -> usize {
+/// The share of the MLIDs, in per cent, that is free after so many hosts have sprayed flat out,
+/// each from the address that it is given.
+fn free_after_sprayers(count: usize, first_group: fn(usize) -> String) -> usize {
     let lab = Lab::builder().hosts(count + 1).start();
     let _agents: Vec<_> = (1..=count).map(|host| lab.host(host).agent("")).collect();
     let spray = |host| {
-        let sender = lab.host(host).send(&format!("239.{}.0.1", 200 + host)).uid(uid::NOBODY);
+        let sender = lab.host(host).send(&first_group(host)).uid(uid::NOBODY);
         sender.groups(1500).start_burst(9000)
     };
 
@@ -65,10 +66,14 @@ fn free_after_sprayers(count: usize) -> usize {
     free
 }
 
+fn own_groups(host: usize) -> String {
+    format!("239.{}.0.1", 200 + host)
+}
+
 #[test]
 #[ignore = "needs the lab: make test"]
 fn three_hosts_that_go_round_1500_groups_flat_out_leave_two_fifths_free() {
-    assert!(free_after_sprayers(3) >= 40);
+    assert!(free_after_sprayers(3, own_groups) >= 40);
 }
 
 #[test]
@@ -165,6 +170,12 @@ mod soak {
     #[test]
     #[ignore = "needs the lab: make soak"]
     fn fourteen_hosts_that_spray_flat_out_leave_a_tenth_free() {
-        assert!(super::free_after_sprayers(14) >= 10);
+        assert!(super::free_after_sprayers(14, super::own_groups) >= 10);
+    }
+
+    #[test]
+    #[ignore = "needs the lab: make soak"]
+    fn so_do_fourteen_that_spray_the_same_groups() {
+        assert!(super::free_after_sprayers(14, |_| "239.200.0.1".into()) >= 10);
     }
 }

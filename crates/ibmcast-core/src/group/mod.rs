@@ -257,6 +257,7 @@ impl Group {
                     if probe {
                         cx.port.admission.handle_probe(sender.user, &mut cx.shared.clock);
                     }
+                    cx.pass_on_headroom(sender.index);
                     let room =
                         cx.port.admission.credit(cx.port.limits(&cx.interfaces[&sender.index]), 0);
                     if cx.port.directory.handle_unasked(room.unwrap_or(0) as usize, now) {
@@ -266,8 +267,7 @@ impl Group {
                 Evidence(it) => {
                     cx.port.admission.handle_evidence(mgid, it, &mut cx.shared.clock);
                     if let Some(index) = self.indexes().next() {
-                        let limits = cx.port.limits(&cx.interfaces[&index]);
-                        cx.port.scheduler.handle_headroom(cx.port.admission.headroom(limits));
+                        cx.pass_on_headroom(index);
                     }
                 }
                 Held(mlid) => {

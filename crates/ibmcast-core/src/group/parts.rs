@@ -41,6 +41,11 @@ impl Context<'_> {
         Books { now: clock.now(), memory, totals: &mut counts.packets, in_hand }
     }
 
+    pub(super) fn pass_on_headroom(&mut self, index: IfIndex) {
+        let limits = self.port.limits(&self.interfaces[&index]);
+        self.port.scheduler.handle_headroom(self.port.admission.headroom(limits));
+    }
+
     pub(super) fn open_bypass(&mut self, index: IfIndex) {
         let interface = &self.interfaces[&index];
         if !interface.bypass.is_open()

@@ -80,8 +80,8 @@ pub(crate) struct Scheduler {
     jobs: HashMap<Job, Progress>,
     queue: FairQueue,
     flights: Flights,
-    /// How many of the [`EXTRA_JOINS`] may be out.
-    extra_joins: usize,
+    /// How many joins would take the table to the reserve. None while no join is to create a group.
+    headroom: Option<usize>,
     allowance: Allowance,
     contact: Contact,
     /// The last answer was from the SM's host, to say that no SM runs there.
@@ -96,7 +96,7 @@ impl Scheduler {
             jobs: HashMap::default(),
             queue: FairQueue::default(),
             flights: Flights::default(),
-            extra_joins: EXTRA_JOINS,
+            headroom: None,
             allowance: Allowance::new(now),
             contact: Contact::Quiet,
             no_sm: false,
@@ -170,9 +170,8 @@ impl Scheduler {
         }
     }
 
-    /// Joins that go before the last have been answered must not run far into the reserve.
     pub(crate) fn handle_headroom(&mut self, joins: Option<usize>) {
-        self.extra_joins = joins.map_or(EXTRA_JOINS, |joins| joins.min(EXTRA_JOINS));
+        self.headroom = joins;
     }
 
     /// Counts a request that could not wait for its turn.
@@ -243,7 +242,7 @@ impl Scheduler {
     pub(super) fn handle_reset(&mut self) {
         self.jobs.clear();
         self.flights = Flights::default();
-        self.extra_joins = EXTRA_JOINS;
+        self.headroom = None;
         self.queue = FairQueue::default();
         self.no_sm = false;
         self.contact = Contact::Quiet;
@@ -320,7 +319,11 @@ impl Scheduler {
 
     /// When a sender's join may go although the window is full.
     fn extra_join_at(&self) -> Option<Instant> {
-        let room = self.flights.len() < REQUESTS_IN_FLIGHT + self.extra_joins;
+        // A backlog that would run into the reserve may be a spray on many nodes, and itself what
+        // slows the SA. A long one of groups that exist is left to the driver.
+        let fits =
+            self.jobs.len() <= REQUESTS_IN_FLIGHT + self.headroom.unwrap_or(REQUESTS_IN_FLIGHT);
+        let room = fits && self.flights.len() < REQUESTS_IN_FLIGHT + EXTRA_JOINS;
         let oldest = self.flights.owed_since()?;
         (room && !self.is_silent() && self.queue.has_any(is_senders)).then(|| oldest + SLOW)
     }

@@ -155,6 +155,7 @@ fn an_inquiry_that_becomes_the_probe_of_a_silent_sa_is_not_given_up() {
 #[test]
 fn a_slow_sa_gets_more_of_the_senders_joins_and_nothing_else() {
     let mut bench = Bench::new();
+    bench.0.handle_headroom(Some(7000));
     (0..1000).for_each(|number| bench.0.offer(Lane::User(Uid(1)), Job::Hold(group(number))));
     assert_eq!(bench.wait(99).len(), REQUESTS_IN_FLIGHT);
     bench.0.offer(Lane::User(Uid(1)), ask(2000));
@@ -165,9 +166,13 @@ fn a_slow_sa_gets_more_of_the_senders_joins_and_nothing_else() {
 }
 
 #[test]
-fn but_no_more_than_would_reach_the_reserve() {
-    let mut bench = Bench::new();
-    bench.0.handle_headroom(Some(10));
-    (0..1000).for_each(|number| bench.0.offer(Lane::User(Uid(1)), Job::Hold(group(number))));
-    assert_eq!(bench.wait(999).len(), REQUESTS_IN_FLIGHT + 10);
+fn but_none_if_they_would_run_into_the_reserve() {
+    let sent = |headroom, joins| {
+        let mut bench = Bench::new();
+        bench.0.handle_headroom(headroom);
+        (0..joins).for_each(|number| bench.0.offer(Lane::User(Uid(1)), Job::Hold(group(number))));
+        bench.wait(999).len()
+    };
+    assert_eq!([sent(Some(10), 42), sent(Some(10), 43), sent(Some(480), 960)], [42, 32, 32]);
+    assert_eq!([sent(None, 64), sent(None, 65)], [64, 32]);
 }
