@@ -153,10 +153,11 @@ impl Admission {
         }
     }
 
-    /// How many joins would take the table to the reserve. None once it is there, since each join
-    /// is then of a group that has been asked about.
+    /// This port's share of the joins that would take the table to the reserve. None once it is there,
+    /// since each join is then of a group that has been asked about.
     pub(crate) fn headroom(&self, limits: Limits) -> Option<usize> {
-        limits.ceiling(usize::MAX).checked_sub(self.level()?.into()).filter(|room| *room > 0)
+        let room = limits.ceiling(usize::MAX).checked_sub(self.level()?.into());
+        room.filter(|room| *room > 0).map(|room| room / UNSEEN_SHARE)
     }
 
     /// How many more groups may be left to the driver, unasked and unseen, on top of those of the

@@ -80,7 +80,7 @@ pub(crate) struct Scheduler {
     jobs: HashMap<Job, Progress>,
     queue: FairQueue,
     flights: Flights,
-    /// How many joins would take the table to the reserve. None while no join is to create a group.
+    /// The port's share of the MLIDs below the reserve. None while no join is to create a group.
     headroom: Option<usize>,
     allowance: Allowance,
     contact: Contact,
@@ -319,8 +319,8 @@ impl Scheduler {
 
     /// When a sender's join may go although the window is full.
     fn extra_join_at(&self) -> Option<Instant> {
-        // A backlog that would run into the reserve may be a spray on many nodes, and itself what
-        // slows the SA. A long one of groups that exist is left to the driver.
+        // A longer backlog may be a spray on many nodes, and itself what slows the SA. If its groups
+        // exist, it is left to the driver.
         let fits =
             self.jobs.len() <= REQUESTS_IN_FLIGHT + self.headroom.unwrap_or(REQUESTS_IN_FLIGHT);
         let room = fits && self.flights.len() < REQUESTS_IN_FLIGHT + EXTRA_JOINS;

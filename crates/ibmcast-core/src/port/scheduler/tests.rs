@@ -166,7 +166,7 @@ fn a_slow_sa_gets_more_of_the_senders_joins_and_nothing_else() {
 }
 
 #[test]
-fn but_none_if_they_would_run_into_the_reserve() {
+fn but_none_if_more_wait_than_the_ports_share_of_the_room() {
     let sent = |headroom, joins| {
         let mut bench = Bench::new();
         bench.0.handle_headroom(headroom);
