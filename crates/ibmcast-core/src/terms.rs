@@ -92,3 +92,12 @@ impl Via {
         (!differences.is_empty()).then_some(Cause::Unjoinable(differences))
     }
 }
+
+/// How far a port's joins may run ahead of a slow SA's answers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Headroom {
+    /// So many would take the table to the reserve.
+    pub(crate) joins: usize,
+    /// More than these at once may be a spray on many nodes, and itself what slows the SA.
+    pub(crate) backlog: usize,
+}

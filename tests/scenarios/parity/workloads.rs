@@ -111,6 +111,23 @@ fn fragmented_datagrams_to_150_new_groups() {
 
 #[test]
 #[ignore = "needs the lab: make test"]
+fn two_snapshots_of_400_groups_and_a_slow_sa() {
+    assert_parity(1024, |lab, side| {
+        let (receiver, _daemon) = (listen(lab, 2, FIRST, 800), side.daemon(lab));
+        lab.fabric.delay_sa(millis(500));
+
+        // The second finds the table past the reserve.
+        for first in [FIRST, "239.10.1.144"] {
+            lab.host(1).send(first).uid(uid::ALICE).non_blocking().spray(400);
+            sleep(secs(15));
+        }
+
+        settled(&receiver)
+    });
+}
+
+#[test]
+#[ignore = "needs the lab: make test"]
 fn a_blocking_sender_of_full_datagrams_and_a_slow_sa() {
     assert_parity(1024, |lab, side| {
         let (_daemon, receiver) = (side.daemon(lab), lab.host(2).listen(GROUP));

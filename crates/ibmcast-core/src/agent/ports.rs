@@ -78,7 +78,10 @@ impl Agent {
                 if port.directory.handle_list(records.clone(), now) {
                     let mlids: BTreeSet<Mlid> = records.map(|it| it.mlid).collect();
                     port.admission.handle_list(mlids.len(), now);
-                    self.wake_groups(gid, Group::is_asking);
+                    let waits = |group: &Group| group.is_asking() || group.is_queued();
+                    let waiting = self.groups.of_port(gid).filter(|(_, group)| waits(group));
+                    port.directory.handle_waiting(waiting.map(|(mgid, _)| mgid));
+                    self.wake_groups(gid, waits);
                 }
             }
             (Request::SmActivity(_), ..) => {

@@ -193,6 +193,10 @@ impl Group {
                         self.poll_timeout().is_none_or(|at| cx.now() < at) || self.is_unused(),
                         "{self:?} is overdue"
                     );
+                    let (undecided, now) = (cx.shared.undecided_flows.total(), cx.now());
+                    if self.is_asking() && cx.port.directory.handle_question(undecided, now) {
+                        cx.port.scheduler.ask(Lane::Link, Request::Groups);
+                    }
                     return self.keep_books(&needs, cx);
                 }
             }

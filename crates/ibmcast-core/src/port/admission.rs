@@ -12,7 +12,7 @@ use ibmcast_proto::Mgid;
 use crate::clock::Clock;
 use crate::settings::Percent;
 use crate::shares::Shares;
-use crate::terms::{Creation, Evidence, Room};
+use crate::terms::{Creation, Evidence, Headroom, Room};
 use crate::{Cause, IfIndex, Uid};
 
 /// How long creation stays stopped before one group is tried again.
@@ -153,11 +153,11 @@ impl Admission {
         }
     }
 
-    /// This port's share of the joins that would take the table to the reserve. None once it is there,
-    /// since each join is then of a group that has been asked about.
-    pub(crate) fn headroom(&self, limits: Limits) -> Option<usize> {
-        let room = limits.ceiling(usize::MAX).checked_sub(self.level()?.into());
-        room.filter(|room| *room > 0).map(|room| room / UNSEEN_SHARE)
+    /// None once the table is at the reserve, since each join is then of a group that has been asked about.
+    pub(crate) fn headroom(&self, limits: Limits) -> Option<Headroom> {
+        let ceiling = limits.ceiling(usize::MAX);
+        let joins = ceiling.checked_sub(self.level()?.into()).filter(|room| *room > 0)?;
+        Some(Headroom { joins, backlog: ceiling / UNSEEN_SHARE })
     }
 
     /// How many more groups may be left to the driver, unasked and unseen, on top of those of the

@@ -12,7 +12,7 @@ const WORTH_A_LIST: usize = 256;
 const SAMPLE: usize = 16;
 /// A group that has ended since would be created anew, so a list is soon too old.
 const FRESH: Duration = Duration::from_secs(2);
-/// A spray looks the same as a publisher until a limit is reached, and gets a list only this often.
+/// A spray looks the same as a publisher until the SA has answered, and gets a list only this often.
 const FORESIGHT: Duration = Duration::from_secs(60);
 
 /// How often something has happened since a time that is still [`FRESH`].
@@ -63,8 +63,23 @@ impl Directory {
     /// so that it is here when they have gone.
     pub(crate) fn handle_unasked(&mut self, room: usize, now: Instant) -> bool {
         let unasked = self.unasked.count(now);
-        let soon_needed = unasked >= WORTH_A_LIST / 2 && room <= 2 * unasked;
-        let asks = soon_needed && self.foresaw.is_none_or(|at| at + FORESIGHT <= now) && self.ask();
+        unasked >= WORTH_A_LIST / 2 && room <= 2 * unasked && self.foresee(now)
+    }
+
+    /// A question is to be asked, and so many flows are `undecided`. True if the list is to be asked
+    /// for, since a slow SA's first answers would come too late to go by.
+    pub(crate) fn handle_question(&mut self, undecided: usize, now: Instant) -> bool {
+        undecided >= WORTH_A_LIST && self.foresee(now)
+    }
+
+    /// These groups were waiting when the list came. If it has most of them, they are no spray.
+    pub(crate) fn handle_waiting(&mut self, groups: impl Iterator<Item = Mgid>) {
+        let balance: isize = groups.map(|mgid| if self.get(mgid).is_some() { 1 } else { -1 }).sum();
+        self.foresaw.take_if(|_| balance > 0);
+    }
+
+    fn foresee(&mut self, now: Instant) -> bool {
+        let asks = self.foresaw.is_none_or(|at| at + FORESIGHT <= now) && self.ask();
         self.foresaw = asks.then_some(now).or(self.foresaw);
         asks
     }
@@ -129,5 +144,19 @@ mod tests {
         };
         let times = [start, start + FORESIGHT / 2, start + FORESIGHT];
         assert_eq!(times.map(&mut asked_at), [Some(320), None, Some(320)]);
+    }
+
+    #[test]
+    fn many_questions_bring_one_at_once_and_again_only_if_the_last_had_most_of_their_groups() {
+        let Reply::Group(record) = found(group(1), 7) else { unreachable!() };
+        let gets_another = |waiting: &[u16]| {
+            let (mut directory, now) = (Directory::default(), Instant::now());
+            assert!(!directory.handle_question(255, now) && directory.handle_question(256, now));
+            directory.handle_list([record], now);
+            directory.handle_waiting(waiting.iter().copied().map(group));
+            directory.handle_timeout(now + FRESH);
+            directory.handle_question(256, now + FRESH)
+        };
+        assert_eq!([gets_another(&[1]), gets_another(&[1, 2, 3])], [true, false]);
     }
 }

@@ -13,7 +13,7 @@ use crate::clock::{Clock, earliest};
 use crate::limits::{EXTRA_JOINS, REQUESTS_IN_FLIGHT, SILENCE};
 use crate::outbox::Outbox;
 use crate::status::{Latencies, RequestResults};
-use crate::terms::Job;
+use crate::terms::{Headroom, Job};
 use crate::{Cause, HoldError};
 
 const FIRST_RETRY: Duration = Duration::from_millis(300);
@@ -25,6 +25,9 @@ const OPTIONAL_ATTEMPTS: u32 = 3;
 const HOLD_PATIENCE: Duration = Duration::from_secs(60);
 /// An SA that takes this long would make joins late that wait for the window.
 const SLOW: Duration = Duration::from_millis(100);
+/// While no join is to create a group. A longer backlog of groups that exist is left to the driver.
+const FOR_EXISTING: Headroom = Headroom { joins: EXTRA_JOINS, backlog: REQUESTS_IN_FLIGHT };
+const LIST: Job = Job::Ask(Request::Groups);
 
 /// Some SAs ignore these on purpose.
 fn may_be_ignored(job: Job) -> bool {
@@ -80,8 +83,7 @@ pub(crate) struct Scheduler {
     jobs: HashMap<Job, Progress>,
     queue: FairQueue,
     flights: Flights,
-    /// The port's share of the MLIDs below the reserve. None while no join is to create a group.
-    headroom: Option<usize>,
+    headroom: Headroom,
     allowance: Allowance,
     contact: Contact,
     /// The last answer was from the SM's host, to say that no SM runs there.
@@ -96,7 +98,7 @@ impl Scheduler {
             jobs: HashMap::default(),
             queue: FairQueue::default(),
             flights: Flights::default(),
-            headroom: None,
+            headroom: FOR_EXISTING,
             allowance: Allowance::new(now),
             contact: Contact::Quiet,
             no_sm: false,
@@ -170,8 +172,8 @@ impl Scheduler {
         }
     }
 
-    pub(crate) fn handle_headroom(&mut self, joins: Option<usize>) {
-        self.headroom = joins;
+    pub(crate) fn handle_headroom(&mut self, headroom: Option<Headroom>) {
+        self.headroom = headroom.unwrap_or(FOR_EXISTING);
     }
 
     /// Counts a request that could not wait for its turn.
@@ -242,7 +244,7 @@ impl Scheduler {
     pub(super) fn handle_reset(&mut self) {
         self.jobs.clear();
         self.flights = Flights::default();
-        self.headroom = None;
+        self.headroom = FOR_EXISTING;
         self.queue = FairQueue::default();
         self.no_sm = false;
         self.contact = Contact::Quiet;
@@ -297,10 +299,9 @@ impl Scheduler {
         loop {
             let (extra, tight) = (!self.has_window(), self.allowance.is_spent(clock.now()));
             let job = match extra {
-                true if self.extra_join_at().is_some_and(|at| clock.is_past(at)) => {
-                    self.queue.pop(tight, is_senders)
-                }
-                true => None,
+                true if self.extra_at().is_none_or(|at| !clock.is_past(at)) => None,
+                true if self.list_waits() => Some(LIST),
+                true => self.queue.pop(tight, is_senders),
                 false => {
                     self.queue.pop(tight, self.open_lanes(clock.is_past(self.allowance.next())))
                 }
@@ -317,15 +318,20 @@ impl Scheduler {
         self.flights.in_window() < REQUESTS_IN_FLIGHT
     }
 
-    /// When a sender's join may go although the window is full.
-    fn extra_join_at(&self) -> Option<Instant> {
-        // A longer backlog may be a spray on many nodes, and itself what slows the SA. If its groups
-        // exist, it is left to the driver.
-        let fits =
-            self.jobs.len() <= REQUESTS_IN_FLIGHT + self.headroom.unwrap_or(REQUESTS_IN_FLIGHT);
-        let room = fits && self.flights.len() < REQUESTS_IN_FLIGHT + EXTRA_JOINS;
+    /// The list lets a backlog be left to the driver, so it must not wait for that backlog.
+    fn list_waits(&self) -> bool {
+        self.jobs.get(&LIST).is_some_and(|it| it.lane == Lane::Link)
+            && self.flights.get(LIST).is_none()
+    }
+
+    /// When a sender's join, or the list, may go although the window is full.
+    fn extra_at(&self) -> Option<Instant> {
+        let Headroom { joins, backlog } = self.headroom;
+        let join_may = self.jobs.len() <= REQUESTS_IN_FLIGHT + backlog
+            && self.flights.len() < REQUESTS_IN_FLIGHT + joins.min(EXTRA_JOINS)
+            && self.queue.has_any(is_senders);
         let oldest = self.flights.owed_since()?;
-        (room && !self.is_silent() && self.queue.has_any(is_senders)).then(|| oldest + SLOW)
+        (!self.is_silent() && (join_may || self.list_waits())).then(|| oldest + SLOW)
     }
 
     /// A silent SA is asked one question at a time, and `doctor`'s.
@@ -374,7 +380,7 @@ impl Scheduler {
         };
         let start = match self.has_window() {
             true => self.queue.has_any(self.open_lanes(true)).then(|| self.allowance.next()),
-            false => self.extra_join_at(),
+            false => self.extra_at(),
         };
         earliest([silence, start, self.flights.first_overdue().map(|(at, _)| at)])
     }

@@ -119,7 +119,8 @@ fn one_freed_mlid_does_not_hide_the_groups_that_are_in_use_here() {
     let mut bench = Bench::after(470);
     bench.0.handle_unused(group(7));
     bench.create(471, Evidence::Kept(Creation::OfMissingGroup, mlid(7)));
-    assert_eq!((bench.0.headroom(LIMITS), bench.0.mlids_in_use(None)), (Some(10 / 3), Some(470)));
+    assert_eq!(bench.0.headroom(LIMITS), Some(Headroom { joins: 10, backlog: 160 }));
+    assert_eq!(bench.0.mlids_in_use(None), Some(470));
 }
 
 #[test]

@@ -155,7 +155,7 @@ fn an_inquiry_that_becomes_the_probe_of_a_silent_sa_is_not_given_up() {
 #[test]
 fn a_slow_sa_gets_more_of_the_senders_joins_and_nothing_else() {
     let mut bench = Bench::new();
-    bench.0.handle_headroom(Some(7000));
+    bench.0.handle_headroom(Some(Headroom { joins: 7000, backlog: 2500 }));
     (0..1000).for_each(|number| bench.0.offer(Lane::User(Uid(1)), Job::Hold(group(number))));
     assert_eq!(bench.wait(99).len(), REQUESTS_IN_FLIGHT);
     bench.0.offer(Lane::User(Uid(1)), ask(2000));
@@ -166,13 +166,23 @@ fn a_slow_sa_gets_more_of_the_senders_joins_and_nothing_else() {
 }
 
 #[test]
-fn but_none_if_more_wait_than_the_ports_share_of_the_room() {
+fn but_no_more_than_would_reach_the_reserve_and_none_of_a_long_backlog() {
     let sent = |headroom, joins| {
         let mut bench = Bench::new();
         bench.0.handle_headroom(headroom);
         (0..joins).for_each(|number| bench.0.offer(Lane::User(Uid(1)), Job::Hold(group(number))));
         bench.wait(999).len()
     };
-    assert_eq!([sent(Some(10), 42), sent(Some(10), 43), sent(Some(480), 960)], [42, 32, 32]);
+    let room = |joins| Some(Headroom { joins, backlog: 160 });
+    assert_eq!([sent(room(10), 150), sent(room(480), 192), sent(room(480), 193)], [42, 192, 32]);
     assert_eq!([sent(None, 64), sent(None, 65)], [64, 32]);
+}
+
+#[test]
+fn the_list_does_not_wait_for_a_long_backlog() {
+    let mut bench = Bench::new();
+    (0..500).for_each(|number| bench.0.offer(Lane::User(Uid(1)), Job::Hold(group(number))));
+    assert_eq!(bench.run().len(), REQUESTS_IN_FLIGHT);
+    bench.0.ask(Lane::Link, Request::Groups);
+    assert_eq!(bench.wait(500), [Start(LIST)]);
 }
