@@ -122,6 +122,17 @@ fn a_silent_sa_opens_undecided_groups_within_the_cap_and_leaves_closed_ones_clos
 }
 
 #[test]
+fn a_spray_gains_nothing_by_a_silence_of_the_sa() {
+    let mut world = node("");
+    let silence =
+        Trouble { delay: Duration::ZERO, loss_percent: 100, lasting: Duration::from_secs(4) };
+    play(&mut world, [silence, Spray { first: 100, count: 1500 }, secs(30)]);
+    assert_eq!(times_reported(&world, &Cause::SaSilent), 1);
+    let created = (100..1600).filter(|group| world.sm.mlid(mgid(*group)).is_some()).count();
+    assert!((400..=512).contains(&created), "{created}");
+}
+
+#[test]
 fn a_leave_that_is_lost_is_made_good_at_the_next_audit() {
     let mut world = node("sendonly_idle_timeout = \"100s\"");
     let silence =

@@ -41,6 +41,7 @@ pub enum Cause {
     CapReached(u32),
     TooManyGroups(Uid, FlowLimit),
     NoCarrier,
+    NoAnswer,
     // A membership
     CreationRefused,
     JoinRefused,
@@ -218,6 +219,8 @@ impl Cause {
                 .says("too-many-groups", too_many_groups(*sender, *limit)),
             Self::NoCarrier => Warning
                 .says("no-carrier", "dropped: the interface has no carrier"),
+            Self::NoAnswer => Warning
+                .says("no-answer", "dropped: the SA has not answered for longer than the kernel would wait"),
             Self::CreationRefused => Outage
                 .says("creation-refused", "not created: the SA refuses new groups, most likely for lack of MLIDs")
                 .fixed_by(FREE_MLIDS),

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::expiry::{Expiry, Step};
 use crate::backoff::Backoff;
 use crate::clock::{Clock, Window, earliest};
-use crate::limits::{DriverIdle, SILENCE};
+use crate::limits::{DriverIdle, JOIN_AT_THE_SA, SILENCE};
 use crate::outbox::Outbox;
 use crate::settings::Policy;
 use crate::status::GroupState;
@@ -22,6 +22,8 @@ const DEFERRAL: Duration = Duration::from_secs(10);
 const AFTER_MEMBERSHIP: Duration = Duration::from_millis(200);
 /// By then the kernel has given up on the neighbour, so an answer is of no use.
 const SOLICITATION_LIFE: Duration = Duration::from_secs(3);
+/// The driver drops its own queue when a second join has failed.
+const DRIVER_PATIENCE: Duration = JOIN_AT_THE_SA.saturating_mul(2);
 /// A flow of this many packets is a burst, and not part of a spray.
 const BURST: usize = 256;
 /// A sprayer's closed flows are forgotten this soon.
@@ -85,6 +87,8 @@ pub(super) struct Situation {
     pub(super) permissive: bool,
     /// The SA is being asked whether the group exists.
     pub(super) asking: bool,
+    /// The SA is silent, and it must wait for it all the same.
+    pub(super) waits_out_silence: bool,
     /// How long it may wait, if the group is sure to exist and is one of many to be joined.
     pub(super) held_up: Option<Duration>,
     /// When the driver will have joined for the daemon's listing.
@@ -282,7 +286,8 @@ impl Flow {
             // The driver would wait for the join too, but not for its turn or for a question.
             _ if its.held_up.is_some() => its.held_up,
             _ if its.has_credit && its.asking => Some(its.patience),
-            _ => soliciting.then_some(SOLICITATION_LIFE),
+            _ if soliciting => Some(SOLICITATION_LIFE),
+            _ => its.waits_out_silence.then_some(DRIVER_PATIENCE),
         };
         *until = longest.map(|longest| *since + longest);
         let overdue = until.is_some_and(|until| clock.is_past(until));
@@ -299,7 +304,8 @@ impl Flow {
                 self.outbox.push(Output::Overrun);
             }
             _ if overdue && its.has_credit => self.defer(its, clock),
-            _ if overdue => self.refuse(Cause::NoNeighbour, its, clock),
+            _ if overdue && soliciting => self.refuse(Cause::NoNeighbour, its, clock),
+            _ if overdue => self.refuse(Cause::NoAnswer, its, clock),
             // The gate has no credit to go by: rules differ between groups, or another user sprays.
             _ if sure && !its.has_credit && !self.reached_driver && its.kept_packets >= BURST => {
                 self.reached_driver = true;
@@ -339,7 +345,7 @@ impl Flow {
         }
         let longest = its.recheck_interval;
         let pause = match cause {
-            Cause::NoNeighbour | Cause::NoCarrier => Duration::ZERO,
+            Cause::NoNeighbour | Cause::NoCarrier | Cause::NoAnswer => Duration::ZERO,
             Cause::DroppedByRule => DROP_INTERVAL,
             Cause::NoListener | Cause::NoListenerByRule => {
                 self.recheck.next(FIRST_RECHECK, longest)

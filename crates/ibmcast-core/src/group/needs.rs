@@ -26,6 +26,7 @@ impl Means {
 #[derive(Debug, Clone, Default)]
 pub(super) struct Needs {
     pub(super) via: Option<Via>,
+    /// The SA is silent, and is not to be waited for.
     pub(super) silent: bool,
     pub(super) sendonly_supported: bool,
     /// The most that any waiting flow may ask for.

@@ -243,9 +243,9 @@ impl Group {
 
     pub(super) fn needs(&self, cx: &Context<'_>) -> Needs {
         let acting = self.interests.iter().filter(|(index, _)| cx.interfaces[index].gate.acts());
-        Needs {
+        let mut needs = Needs {
             via: self.via(cx),
-            silent: cx.port.scheduler.is_silent(),
+            silent: false,
             sendonly_supported: !cx.port.subnet.lacks_sendonly(),
             want: self.claimant(cx).map(|(_, want)| want),
             sending: self.senders.iter().any(|sender| sender.flow.is_sending()),
@@ -256,7 +256,20 @@ impl Group {
             checking: self.check.needs_hold(),
             repairing: self.check.is_repairing(),
             faulty: self.check.fault().is_some(),
-        }
+        };
+        needs.silent = cx.port.scheduler.is_silent() && !Self::lacks_credit(&needs, cx);
+        needs
+    }
+
+    /// A spray on many nodes can itself silence the SA, so a silence leaves new groups to the driver
+    /// only within the credit. The driver could not join the others any sooner.
+    fn lacks_credit(needs: &Needs, cx: &Context<'_>) -> bool {
+        let interface = needs.via.map(|via| &cx.interfaces[&via.index]);
+        needs.may_give_back()
+            && interface.is_some_and(|it| {
+                it.settings.mode != Mode::Permissive
+                    && cx.port.admission.credit(cx.port.limits(it), 0).is_none()
+            })
     }
 
     /// How long a flow may wait, if its group is sure to exist and is one of many to be joined. The
@@ -292,6 +305,7 @@ impl Group {
         flow::Situation {
             permissive,
             asking: self.membership.is_asking(),
+            waits_out_silence: cx.port.scheduler.is_silent() && !needs.silent,
             held_up: undecided.then(|| self.held_up(interface, cx)).flatten(),
             // The driver of an interface that has only just been told to join is not yet done.
             listed_until: interest.listed_at.map(|at| at + cx.port.switches.guess()),

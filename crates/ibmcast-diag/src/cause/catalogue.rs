@@ -92,7 +92,7 @@ fn daemon() -> Vec<Explanation> {
         Undecided, observed(Policy::Drop, false), observed(Policy::Create, true),
         observed(Policy::Create, false), observed(Policy::JoinExisting, false), Expired,
         NoListener, NoListenerByRule, NoNeighbour, DroppedByRule, ReserveReached(Percent::HALF),
-        CapReached(1024), TooManyGroups(Uid(1000), ibmcast_core::limits::FlowLimit::Undecided), NoCarrier,
+        CapReached(1024), TooManyGroups(Uid(1000), ibmcast_core::limits::FlowLimit::Undecided), NoCarrier, NoAnswer,
         CreationRefused, JoinRefused, NoMember, Unjoinable(differences()), Repaired, Recovered,
         RepairRefused(status), Moved { kernel: MLID, sa: const { Mlid::new(0xc002).unwrap() } },
         PinHeld(MLID), Unpinned, PinElsewhere(broadcast()), PinRefused(status),

@@ -33,6 +33,7 @@ impl Bench {
             has_credit: false,
             permissive: false,
             asking: false,
+            waits_out_silence: false,
             listed_until: None,
             driver_idle: DriverIdle::DEFAULT,
             held_up: None,
@@ -118,6 +119,18 @@ fn with_a_silent_sa_it_goes_unless_it_was_closed_or_the_cap_is_reached() {
         bench.hear(Outcome::Missing(None));
         bench.packet();
     }));
+}
+
+#[test]
+fn one_that_must_wait_out_a_silence_is_kept_for_as_long_as_the_driver_would_keep_it() {
+    let mut bench = Bench::new(Policy::Create);
+    bench.its.waits_out_silence = true;
+    assert_eq!(bench.run(), []);
+
+    let until = bench.clock.now() + DRIVER_PATIENCE;
+    assert_eq!(bench.flow.poll_timeout(), Some(until));
+    bench.clock.set(until);
+    assert_eq!(bench.run(), [Close { until }, Report(Cause::NoAnswer)]);
 }
 
 #[test]
