@@ -48,15 +48,9 @@ fn three_hosts_spraying_leave_the_reserve_free_and_creation_resumes_later() {
     assert_eq!(lab.sm.errors(), NO_ERRORS);
 }
 
-/// The share of the MLIDs, in per cent, that is free after so many hosts have sprayed flat out,
-/// each from the address that it is given.
-fn free_after_sprayers(count: usize, first_group: fn(usize) -> String) -> usize {
-    let lab = Lab::builder().hosts(count + 1).start();
+/// The share of the MLIDs, in per cent, that is free after so many hosts have sprayed.
+fn free_after(lab: &Lab, count: usize, spray: impl Fn(usize) -> Flow) -> usize {
     let _agents: Vec<_> = (1..=count).map(|host| lab.host(host).agent("")).collect();
-    let spray = |host| {
-        let sender = lab.host(host).send(&first_group(host)).uid(uid::NOBODY);
-        sender.groups(1500).start_burst(9000)
-    };
 
     (1..=count).map(spray).collect::<Vec<_>>().into_iter().for_each(|it| _ = it.wait());
 
@@ -66,14 +60,19 @@ fn free_after_sprayers(count: usize, first_group: fn(usize) -> String) -> usize 
     free
 }
 
-fn own_groups(host: usize) -> String {
-    format!("239.{}.0.1", 200 + host)
+/// Each sprays groups of its own, flat out.
+fn free_after_sprayers(count: usize) -> usize {
+    let lab = Lab::builder().hosts(count + 1).start();
+    free_after(&lab, count, |host| {
+        let sender = lab.host(host).send(&format!("239.{}.0.1", 200 + host)).uid(uid::NOBODY);
+        sender.groups(1500).start_burst(9000)
+    })
 }
 
 #[test]
 #[ignore = "needs the lab: make test"]
 fn three_hosts_that_go_round_1500_groups_flat_out_leave_two_fifths_free() {
-    assert!(free_after_sprayers(3, own_groups) >= 40);
+    assert!(free_after_sprayers(3) >= 40);
 }
 
 #[test]
@@ -167,15 +166,23 @@ fn a_receivers_group_in_the_reserve_can_be_sent_to_and_the_reserve_is_per_interf
 }
 
 mod soak {
-    #[test]
-    #[ignore = "needs the lab: make soak"]
-    fn fourteen_hosts_that_spray_flat_out_leave_a_tenth_free() {
-        assert!(super::free_after_sprayers(14, super::own_groups) >= 10);
-    }
+    use super::*;
 
     #[test]
     #[ignore = "needs the lab: make soak"]
-    fn so_do_fourteen_that_spray_the_same_groups() {
-        assert!(super::free_after_sprayers(14, |_| "239.200.0.1".into()) >= 10);
+    fn fourteen_hosts_that_spray_flat_out_leave_a_tenth_free() {
+        assert!(free_after_sprayers(14) >= 10);
+    }
+
+    /// At real-time priority OpenSM would starve the daemons, whose gates would take them for hung.
+    #[test]
+    #[ignore = "needs the lab: make soak"]
+    fn so_do_fourteen_that_swamp_the_sa_with_the_same_groups() {
+        let lab = Lab::builder().hosts(15).busy_sm().start();
+        let free = free_after(&lab, 14, |host| {
+            let sender = lab.host(host).send("239.200.0.1").uid(uid::NOBODY);
+            sender.groups(1500).gap(millis(1)).start_burst(3000)
+        });
+        assert!(free >= 10);
     }
 }
