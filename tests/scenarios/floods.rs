@@ -64,6 +64,8 @@ fn a_user_who_has_filled_the_tap_can_send_again_and_a_sprayed_group_serves_other
     lab.host(1).send(GROUP).uid(uid::ALICE).burst(10);
     assert_whole(&first, 10);
 
+    // A list would answer for the sprayed group, which is to stay in the queue.
+    lab.fabric.ignore_table_queries(true);
     // The queue is served from both ends. Until the spray is over, any group may be at one.
     lab.fabric.delay_sa(millis(500));
     lab.host(1).send("239.121.0.1").uid(uid::NOBODY).spray(2500);
