@@ -60,19 +60,23 @@ fn free_after(lab: &Lab, count: usize, spray: impl Fn(usize) -> Flow) -> usize {
     free
 }
 
-/// Each sprays groups of its own, flat out.
-fn free_after_sprayers(count: usize) -> usize {
+/// Each sprays flat out, from the address that it is given.
+fn free_after_sprayers(count: usize, first_group: fn(usize) -> String) -> usize {
     let lab = Lab::builder().hosts(count + 1).start();
     free_after(&lab, count, |host| {
-        let sender = lab.host(host).send(&format!("239.{}.0.1", 200 + host)).uid(uid::NOBODY);
+        let sender = lab.host(host).send(&first_group(host)).uid(uid::NOBODY);
         sender.groups(1500).start_burst(9000)
     })
+}
+
+fn own_groups(host: usize) -> String {
+    format!("239.{}.0.1", 200 + host)
 }
 
 #[test]
 #[ignore = "needs the lab: make test"]
 fn three_hosts_that_go_round_1500_groups_flat_out_leave_two_fifths_free() {
-    assert!(free_after_sprayers(3) >= 40);
+    assert!(free_after_sprayers(3, own_groups) >= 40);
 }
 
 #[test]
@@ -171,10 +175,15 @@ mod soak {
     #[test]
     #[ignore = "needs the lab: make soak"]
     fn fourteen_hosts_that_spray_flat_out_leave_a_tenth_free() {
-        assert!(free_after_sprayers(14) >= 10);
+        assert!(free_after_sprayers(14, own_groups) >= 10);
     }
 
-    /// At real-time priority OpenSM would starve the daemons, whose gates would take them for hung.
+    #[test]
+    #[ignore = "needs the lab: make soak"]
+    fn so_do_fourteen_that_spray_the_same_groups() {
+        assert!(free_after_sprayers(14, |_| "239.200.0.1".into()) >= 10);
+    }
+
     #[test]
     #[ignore = "needs the lab: make soak"]
     fn so_do_fourteen_that_swamp_the_sa_with_the_same_groups() {
