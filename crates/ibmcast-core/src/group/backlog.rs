@@ -11,10 +11,9 @@ use crate::status::PacketCounts;
 use crate::terms::When;
 use crate::{GateRule, Packet, Sequence};
 
-/// The driver has joined, or has given up and dropped the leading packet, within this time.
+/// The driver has joined, or has given up and dropped the leading packet, within this time. So a
+/// device that refuses a packet for longer is dropping, not busy.
 const LEAD_PATIENCE: Duration = Duration::from_secs(10);
-/// A device that has refused this many times in a row is dropping, not busy.
-const CONGESTIONS: u32 = 2000;
 /// Of the largest datagram, with an MTU of 1024.
 const MOST_FRAGMENTS: usize = 66;
 
@@ -26,6 +25,8 @@ enum Passage {
     Keeping,
     /// The driver is not ready for the leading packet.
     Settling { until: Instant },
+    /// It goes at its turn. Leading packets thus go in a row, and the SM serves their joins together.
+    Due,
     /// One packet has gone ahead to make the driver join. It queues only 64 while it does.
     Leading { until: Instant },
     Paused { until: Instant },
@@ -60,8 +61,8 @@ pub(super) struct Backlog {
     /// The fragments of the datagram last replayed, in case it must start again.
     begun: Vec<Packet>,
     latest: Sequence,
-    /// Times in a row that the device has refused a packet, and how many it had taken before.
-    congestions: (u32, u64),
+    /// Since when the device has refused a packet, and how many it had taken before.
+    congestion: Option<(Instant, u64)>,
     counts: PacketCounts,
     /// What the closed gate had dropped when it was last read.
     gate_drops: u64,
@@ -100,7 +101,8 @@ impl Backlog {
                 self.passage = Passage::Keeping
             }
             Passage::Replaying { arrivals } => *arrivals += 1,
-            Passage::Settling { .. } | Passage::Leading { .. } | Passage::Paused { .. } => {}
+            Passage::Settling { .. } | Passage::Due => {}
+            Passage::Leading { .. } | Passage::Paused { .. } => {}
         }
         self.count(books, |counts| counts.kept += 1);
         self.kept.push_back(charged(packet, books));
@@ -152,9 +154,9 @@ impl Backlog {
             _ if self.poll_timeout().is_none_or(|until| books.now < until) => {}
             Passage::Settling { .. } if self.is_empty() => self.open(),
             Passage::Settling { .. } => {
-                self.passage = Passage::Leading { until: books.now + LEAD_PATIENCE };
+                self.passage = Passage::Due;
                 self.handle_assurance();
-                self.send(true, books);
+                self.outbox.push(Output::Turn(When::InTurn));
             }
             _ => self.replay(0),
         }
@@ -180,6 +182,10 @@ impl Backlog {
     /// Replays one packet, for one that has come meanwhile or else if the batch has room. True if
     /// it has taken that room.
     pub(super) fn handle_turn(&mut self, batch_has_room: bool, books: &mut Books<'_>) -> bool {
+        if self.passage == Passage::Due {
+            self.passage = Passage::Leading { until: books.now + LEAD_PATIENCE };
+            self.send(true, books);
+        }
         // It may have been closed or paused while it waited for this turn.
         let Passage::Replaying { arrivals } = self.passage else {
             return false;
@@ -216,13 +222,13 @@ impl Backlog {
     pub(super) fn handle_congestion(&mut self, packet: Packet, books: &mut Books<'_>) {
         self.count(books, |counts| counts.replayed -= 1);
         self.begun.pop_if(|last| last.sequence == packet.sequence);
-        let (times, taken) = self.congestions;
-        let times = if taken == self.counts.replayed { times + 1 } else { 1 };
-        self.congestions = (times, self.counts.replayed);
-        let until = books.now + REPLAY_TICK;
+        self.congestion.take_if(|(_, taken)| *taken != self.counts.replayed);
+        let lasted = books.now - self.congestion.get_or_insert((books.now, self.counts.replayed)).0;
+        // Thousands of flows that tried at every tick would leave the driver no processor.
+        let until = books.now + REPLAY_TICK.max(lasted / 4);
         self.passage = match self.passage {
-            Passage::Leading { .. } if times <= CONGESTIONS => Passage::Settling { until },
-            Passage::Replaying { .. } if times <= CONGESTIONS => Passage::Paused { until },
+            Passage::Leading { .. } if lasted < LEAD_PATIENCE => Passage::Settling { until },
+            Passage::Replaying { .. } if lasted < LEAD_PATIENCE => Passage::Paused { until },
             _ => {
                 self.count(books, |counts| counts.failed += 1);
                 self.handle_lead_taken(None);
@@ -270,7 +276,7 @@ impl Backlog {
     }
 
     fn open(&mut self) {
-        (self.passage, self.congestions) = (Passage::Open, (0, 0));
+        (self.passage, self.congestion) = (Passage::Open, None);
         // The rest of a datagram may still be in the tap.
         if self.begun.last().is_none_or(|last| last.sequence != self.latest) {
             self.begun = Vec::new();

@@ -45,10 +45,8 @@ impl Bench {
 
     fn leading(count: u32) -> Self {
         let mut bench = Self::keeping(count);
-        assert_eq!(
-            bench.with(|it, books| it.handle_go(books.now, books)),
-            [open(0), sends(1, true)]
-        );
+        assert_eq!(bench.with(|it, books| it.handle_go(books.now, books)), [open(0), TURN]);
+        assert_eq!(bench.turn(false), [sends(1, true)]);
         bench
     }
 
@@ -79,7 +77,7 @@ impl Bench {
 fn one_packet_leads_and_the_gate_opens_behind_the_last() {
     let mut bench = Bench::keeping(2);
     assert_eq!(bench.with(|it, books| it.handle_go(books.now + millis(8), books)), [open(0)]);
-    assert_eq!(bench.wait(), [open(0), sends(1, true)]);
+    assert_eq!((bench.wait(), bench.turn(true)), (vec![open(0), TURN], vec![sends(1, true)]));
     assert_eq!(bench.with(|it, _| it.handle_lead_taken(None)), [TURN]);
     assert_eq!((bench.turn(true), bench.turn(true)), (vec![sends(2, false), TURN], vec![open(2)]));
     assert_eq!((bench.memory.total(), bench.in_hand, bench.totals.replayed), (0, 0, 2));
@@ -98,7 +96,7 @@ fn packets_that_come_during_the_replay_go_on_top_of_the_batch() {
 fn a_packet_that_the_device_refuses_keeps_its_place() {
     let mut bench = Bench::leading(2);
     bench.with(|it, books| it.handle_congestion(packet(1), books));
-    assert_eq!(bench.wait(), [open(0), sends(1, true)]);
+    assert_eq!((bench.wait(), bench.turn(true)), (vec![open(0), TURN], vec![sends(1, true)]));
     assert_eq!(bench.backlog.counts().replayed, 1);
 }
 
@@ -123,21 +121,29 @@ fn closing_drops_what_is_kept_and_what_was_on_its_way() {
 }
 
 #[test]
-fn a_slow_device_is_waited_for_and_one_that_takes_nothing_is_given_up() {
-    let mut bench = Bench::leading(2 * CONGESTIONS);
+fn a_slow_device_is_waited_for_and_one_that_takes_nothing_is_asked_ever_more_rarely_and_given_up() {
+    const SLOWLY_TAKEN: u32 = 11_000;
+    let mut bench = Bench::leading(SLOWLY_TAKEN + 10);
     bench.with(|it, _| it.handle_lead_taken(None));
     let refuse = |bench: &mut Bench, number| {
         bench.turn(true);
         bench.with(|it, books| it.handle_congestion(packet(number), books));
         bench.backlog.poll_timeout().map(|_| bench.wait());
     };
-    for number in 2..CONGESTIONS + 10 {
+    let start = bench.now;
+    for number in 2..SLOWLY_TAKEN {
         refuse(&mut bench, number);
         bench.turn(true);
     }
-    assert_eq!(bench.totals.failed, 0);
+    assert!(bench.now - start > LEAD_PATIENCE && bench.totals.failed == 0);
 
-    (0..CONGESTIONS + 2).for_each(|_| refuse(&mut bench, CONGESTIONS + 10));
+    let start = bench.now;
+    let tries = (1..100).find(|_| {
+        refuse(&mut bench, SLOWLY_TAKEN);
+        bench.totals.failed > 0
+    });
+    assert!(tries.is_some_and(|tries| tries < 50) && bench.now - start >= LEAD_PATIENCE);
+    refuse(&mut bench, SLOWLY_TAKEN + 1);
     assert_eq!(bench.totals.failed, 2);
 }
 
@@ -161,6 +167,7 @@ fn a_datagrams_fragments_go_in_a_row_and_start_again_if_they_were_interrupted() 
     let mut bench = Bench::keeping(0);
     (1..=3).for_each(|n| _ = bench.with(|it, books| it.handle_packet(fragment(n), books)));
     bench.with(|it, books| it.handle_go(books.now, books));
+    bench.turn(true);
     bench.with(|it, _| it.handle_lead_taken(None));
     assert_eq!(bench.with(|it, books| it.handle_turn(false, books)), goes(2, When::Next));
     assert_eq!(bench.with(|it, books| it.handle_turn(false, books)), goes(3, When::InTurn));
