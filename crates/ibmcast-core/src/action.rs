@@ -35,6 +35,8 @@ pub enum InterfaceAction {
     /// Tell the gate that the port is in a group, and how long the driver may need to join it; or
     /// take that back.
     Vouch(Mgid, Option<Duration>),
+    /// Tell the gate which groups exist and go straight to the driver, in place of those told before.
+    Bypass(Vec<Mgid>),
     /// Hand a packet to the driver.
     Replay {
         /// Its flow.

@@ -16,7 +16,7 @@ pub const EXTRA_JOINS: usize = 288;
 /// An SA that has answered nothing for this long is taken to be silent.
 pub const SILENCE: Duration = Duration::from_secs(2);
 /// The kernel gives up on a join within this time.
-pub(crate) const JOIN_AT_THE_SA: Duration = Duration::from_secs(5);
+pub const JOIN_AT_THE_SA: Duration = Duration::from_secs(5);
 /// opa-fm collects joins for a second, and only then writes the switches. A `max_packet_delay` below
 /// this would make packets late there, and not save them.
 pub const OMNI_PATH_DELAY: Duration = Duration::from_secs(2);

@@ -53,6 +53,8 @@ enum { QUIET, JOINING, DIVERTING, PASSING };
 MAP(flows, HASH, struct flow_key, struct flow, MAX_FLOWS, BPF_F_NO_PREALLOC);
 MAP(rules, HASH, struct flow_key, struct rule, MAX_FLOWS, BPF_F_NO_PREALLOC);
 MAP(members, HASH, struct group_key, __u32, MAX_FLOWS, BPF_F_NO_PREALLOC);
+/* By the key of the first of them. */
+MAP(bypasses, HASH, struct group_key, struct bypass, MAX_FLOWS, BPF_F_NO_PREALLOC);
 MAP(interfaces, HASH, __u32, struct interface, 4096, BPF_F_NO_PREALLOC);
 MAP(own_sockets, HASH, __u64, __u32, 64, 0);
 MAP(daemon, ARRAY, __u32, struct daemon, 1, 0);
@@ -125,18 +127,30 @@ static __always_inline bool tell(struct __sk_buff *skb, struct situation *s, __u
 	return !bpf_skb_store_bytes(skb, 0, &s->p.link, sizeof(s->p.link), 0);
 }
 
+/* How long the driver may need to join, if the daemon has named the group. */
+static __always_inline __s64 join_time(struct packet *p)
+{
+	struct group_key key = { .ifindex = p->key.ifindex };
+	__u32 last = bpf_ntohl(p->link.group_bits) & 0xff, *join_ms;
+	struct bypass *bypass;
+
+	__builtin_memcpy(key.mgid, p->link.mgid, sizeof(p->link.mgid));
+	__builtin_memcpy(key.mgid + sizeof(p->link.mgid), &p->link.group_bits, 4);
+	if ((join_ms = bpf_map_lookup_elem(&members, &key)))
+		return *join_ms * MS;
+	key.mgid[15] = 0;
+	if (!(bypass = bpf_map_lookup_elem(&bypasses, &key)))
+		return NO_MEMBER;
+	return (bypass->groups[last / 8] >> last % 8) & 1 ? bypass->join_ms * MS : NO_MEMBER;
+}
+
 static __always_inline void read_decisions(struct situation *s)
 {
-	struct group_key key = { .ifindex = s->p.key.ifindex };
 	struct rule *rule = bpf_map_lookup_elem(&rules, &s->p.key);
-	__u32 *join_ms;
 
 	if (rule)
 		s->rule = *rule;
-	__builtin_memcpy(key.mgid, s->p.link.mgid, sizeof(s->p.link.mgid));
-	__builtin_memcpy(key.mgid + sizeof(s->p.link.mgid), &s->p.link.group_bits, 4);
-	join_ms = bpf_map_lookup_elem(&members, &key);
-	s->join_time = join_ms ? *join_ms * MS : NO_MEMBER;
+	s->join_time = join_time(&s->p);
 }
 
 static __always_inline bool needs_credit(struct situation *s)

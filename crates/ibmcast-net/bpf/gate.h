@@ -55,6 +55,12 @@ struct group_key {
 	__u8 mgid[16];
 };
 
+/* Which of the 256 groups whose keys differ only in the last byte go straight to the driver. */
+struct bypass {
+	__u8 groups[32];
+	__u32 join_ms;
+};
+
 enum { MODE_OBSERVING = 1, MODE_ENFORCING };
 
 /* Written by the daemon. */

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use ibmcast_core::limits::JOIN_AT_THE_SA;
 use ibmcast_core::{Agent, Destination, GateMode, GateReading, GateRule, GateTerms, IfIndex, Uid};
 use ibmcast_proto::Mgid;
 
 use crate::clock::Clock;
 use crate::error::Error;
-use crate::layout::{self, daemon, flow, flow_key, group_key, interface, rule, totals};
+use crate::layout::{self, bypass, daemon, flow, flow_key, group_key, interface, rule, totals};
 use crate::table::{Table, Tables};
 
 /// Kept weights are told in such steps, so that a lone packet costs no update.
@@ -29,6 +30,9 @@ pub struct GateMaps {
     flows: Box<dyn Table<flow_key, flow>>,
     rules: Box<dyn Table<flow_key, rule>>,
     members: Box<dyn Table<group_key, u32>>,
+    bypasses: Box<dyn Table<group_key, bypass>>,
+    /// The keys that are in `bypasses`.
+    bypassed: BTreeMap<IfIndex, Vec<[u8; 16]>>,
     own_sockets: Box<dyn Table<u64, u32>>,
     totals: Box<dyn Table<u32, totals>>,
     interfaces: Written<interface>,
@@ -69,6 +73,8 @@ impl GateMaps {
             flows: tables.hash("flows")?,
             rules: tables.hash("rules")?,
             members: tables.hash("members")?,
+            bypasses: tables.hash("bypasses")?,
+            bypassed: BTreeMap::new(),
             own_sockets: tables.hash("own_sockets")?,
             totals: tables.array("totals")?,
             interfaces: Written::new(tables.hash("interfaces")?),
@@ -208,6 +214,24 @@ impl GateMaps {
     ) -> Result<(), Error> {
         let key = group_key { ifindex: index.0, mgid: mgid.octets() };
         self.members.set(key, join.map(|time| time.as_millis() as u32))
+    }
+
+    /// Sets which groups of an interface go straight to the driver, in place of those set before.
+    ///
+    /// A publisher's groups are mostly neighbours, so thousands take a few system calls.
+    pub fn bypass(&mut self, index: IfIndex, groups: &[Mgid]) -> Result<(), Error> {
+        let empty = bypass { groups: [0; 32], join_ms: JOIN_AT_THE_SA.as_millis() as u32 };
+        let mut blocks = BTreeMap::new();
+        for mut first in groups.iter().map(|mgid| mgid.octets()) {
+            let last = std::mem::take(&mut first[15]);
+            blocks.entry(first).or_insert(empty).groups[usize::from(last / 8)] |= 1 << (last % 8);
+        }
+        let key = |mgid| group_key { ifindex: index.0, mgid };
+        let before = self.bypassed.insert(index, blocks.keys().copied().collect());
+        for gone in before.into_iter().flatten().filter(|first| !blocks.contains_key(first)) {
+            self.bypasses.set(key(gone), None)?;
+        }
+        blocks.into_iter().try_for_each(|(first, block)| self.bypasses.set(key(first), Some(block)))
     }
 
     /// Removes the rule for one destination and what the gate has counted for it.

@@ -22,7 +22,7 @@ macro_rules! plain {
     )*};
 }
 
-plain!(flow_key, flow, rule, group_key, interface, daemon, totals);
+plain!(flow_key, flow, rule, group_key, bypass, interface, daemon, totals);
 
 impl flow_key {
     pub(crate) fn new(index: IfIndex, destination: Destination) -> Self {

@@ -35,8 +35,14 @@ fn with_new_groups<T>(lab: &Lab, count: u32, action: impl FnOnce() -> T) -> T {
         sleep(secs(1));
         lab.sa.mlids().len() >= wanted
     });
-    // The wire log would overflow.
-    lab.wire();
+    // A slow SM may have thousands of repeated joins yet to answer, on one side and not the other.
+    // Reading the wire log also keeps it from overflowing.
+    eventually(secs(120), "the SA is at rest", || {
+        lab.wire();
+        let since = now();
+        sleep(secs(1));
+        lab.wire().since(since).answers().len() < 100
+    });
     result
 }
 

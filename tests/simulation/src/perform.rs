@@ -61,6 +61,7 @@ impl World {
             InterfaceAction::Vouch(mgid, join_time) => {
                 maps.vouch(index, mgid, join_time).expect("the maps");
             }
+            InterfaceAction::Bypass(groups) => maps.bypass(index, &groups).expect("the maps"),
             InterfaceAction::Replay { destination, packet, .. }
                 if self.random.u8(..100) < self.conditions.congestion_percent =>
             {

@@ -8,8 +8,9 @@ use ibmcast_proto::{Mgid, Request};
 
 use super::Agent;
 use crate::clock::Window;
-use crate::interface::{Interface, bypass, gate, readiness};
-use crate::limits::{DriverIdle, JOIN_AT_THE_SA};
+use crate::group::Group;
+use crate::interface::{Interface, gate, readiness};
+use crate::limits::DriverIdle;
 use crate::port::Lane;
 use crate::shared::Part;
 use crate::terms::Job;
@@ -177,23 +178,12 @@ impl Agent {
     }
 
     fn follow_bypass(&mut self, index: IfIndex) {
-        while let Some(interface) = self.interfaces.get_mut(&index)
-            && let Some(output) = interface.bypass.poll_output(self.shared.clock.now())
+        if let Some(interface) = self.interfaces.get_mut(&index)
+            && let Some(groups) = interface.bypass.poll_output(self.shared.clock.now())
         {
-            let (groups, join_time) = match output {
-                bypass::Output::Opened(groups) => (groups, Some(JOIN_AT_THE_SA)),
-                bypass::Output::Ended(groups) => (groups, None),
-            };
-            for mgid in groups {
-                let group = self.groups.get(interface.link.port, mgid);
-                // What a group itself has told the gate stands.
-                if !group.is_some_and(|group| group.is_vouched(index)) {
-                    self.shared.act(index, InterfaceAction::Vouch(mgid, join_time));
-                }
-                if group.is_some() && join_time.is_some() {
-                    self.shared.agenda.wake(Part::Group(interface.link.port, mgid));
-                }
-            }
+            let port = interface.link.port;
+            self.shared.act(index, InterfaceAction::Bypass(groups));
+            self.wake_groups(port, Group::has_waiting_flows);
         }
     }
 

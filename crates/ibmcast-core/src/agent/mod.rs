@@ -173,25 +173,30 @@ impl Agent {
     /// The next thing to do.
     pub fn poll_action(&mut self) -> Option<Action> {
         // Packets are replayed one to a call, so that one which the device refuses keeps its place.
-        while self.shared.actions.is_empty() && (self.settle() || self.start_job() || self.replay())
-        {
+        // And parts are followed up one at a time, so that the gate does not wait behind thousands.
+        while self.shared.actions.is_empty() {
+            let busy = self.step() || !self.shared.actions.is_empty();
+            if !(busy || self.start_job() || self.replay()) {
+                break;
+            }
         }
         self.shared.actions.pop_front()
     }
 
-    /// Follows up whatever has been woken. False if nothing was.
-    fn settle(&mut self) -> bool {
-        let mut busy = false;
-        loop {
-            self.follow_ports();
-            match self.shared.agenda.pop() {
-                Some(Part::Interface(index)) => self.settle_interface(index),
-                Some(Part::Direct(port, mgid)) => self.settle_direct_pin(port, mgid),
-                Some(Part::Group(port, mgid)) => self.with_group(port, mgid, |_, _| ()),
-                None => return busy || !self.shared.actions.is_empty(),
-            }
-            busy = true;
+    fn settle(&mut self) {
+        while self.step() {}
+    }
+
+    /// Follows up the ports, and one part that has been woken. False if none was.
+    fn step(&mut self) -> bool {
+        self.follow_ports();
+        match self.shared.agenda.pop() {
+            Some(Part::Interface(index)) => self.settle_interface(index),
+            Some(Part::Direct(port, mgid)) => self.settle_direct_pin(port, mgid),
+            Some(Part::Group(port, mgid)) => self.with_group(port, mgid, |_, _| ()),
+            None => return false,
         }
+        true
     }
 
     /// Follows the next output of any port's scheduler. False if there is none.

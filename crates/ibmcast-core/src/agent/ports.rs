@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ibmcast_proto::{Gid, JoinState, Mgid, Mlid, Reply, Request};
+use ibmcast_proto::{Gid, GroupRecord, JoinState, Mgid, Mlid, Reply, Request};
 
 use super::Agent;
 use crate::group::Group;
@@ -67,23 +67,8 @@ impl Agent {
     pub(super) fn conclude(&mut self, gid: Gid, request: Request, reply: Option<&Reply>) {
         match (request, request.group(), reply) {
             (Request::Memberships, ..) => self.on_table(gid, reply),
-            (Request::Groups, ..) => {
-                let records =
-                    if let Some(Reply::Groups(records)) = reply { &records[..] } else { &[] };
-                let port = self.ports.get_mut(&gid).expect("it asked");
-                // The SA also lists what this port has created only to give it back.
-                let on_trial = |mgid| self.groups.get(gid, mgid).is_some_and(Group::is_on_trial);
-                let records = records.iter().copied().filter(|it| !on_trial(it.mgid));
-                let now = self.shared.clock.now();
-                if port.directory.handle_list(records.clone(), now) {
-                    let mlids: BTreeSet<Mlid> = records.map(|it| it.mlid).collect();
-                    port.admission.handle_list(mlids.len(), now);
-                    let waits = |group: &Group| group.is_asking() || group.is_queued();
-                    let waiting = self.groups.of_port(gid).filter(|(_, group)| waits(group));
-                    port.directory.handle_waiting(waiting.map(|(mgid, _)| mgid));
-                    self.wake_groups(gid, waits);
-                }
-            }
+            (Request::Groups, _, Some(Reply::Groups(records))) => self.on_list(gid, records),
+            (Request::Groups, ..) => self.on_list(gid, &[]),
             (Request::SmActivity(_), ..) => {
                 let count =
                     if let Some(&Reply::SmActivity { count }) = reply { Some(count) } else { None };
@@ -116,6 +101,27 @@ impl Agent {
                 }
             }
             _ => {}
+        }
+    }
+
+    fn on_list(&mut self, gid: Gid, records: &[GroupRecord]) {
+        let port = self.ports.get_mut(&gid).expect("it asked");
+        let interfaces = self.interfaces.values().filter(|it| it.link.port == gid);
+        let ceiling = interfaces.map(|it| port.limits(it).lowest_ceiling()).min().unwrap_or(0);
+        // The SA also lists what this port has created only to give it back.
+        let goes_back = |record: &GroupRecord| {
+            usize::from(record.mlid.index()) >= ceiling
+                && self.groups.get(gid, record.mgid).is_some_and(Group::is_on_trial)
+        };
+        let records = records.iter().copied().filter(|record| !goes_back(record));
+        let now = self.shared.clock.now();
+        if port.directory.handle_list(records.clone(), now) {
+            let mlids: BTreeSet<Mlid> = records.map(|it| it.mlid).collect();
+            port.admission.handle_list(mlids.len(), now);
+            let waits = |group: &Group| group.is_asking() || group.is_queued();
+            let waiting = self.groups.of_port(gid).filter(|(_, group)| waits(group));
+            port.directory.handle_waiting(waiting.map(|(mgid, _)| mgid));
+            self.wake_groups(gid, waits);
         }
     }
 

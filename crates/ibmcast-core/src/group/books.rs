@@ -3,6 +3,8 @@
 
 use std::time::Duration;
 
+use ibmcast_proto::Request;
+
 use super::backlog::Backlog;
 use super::flow::Flow;
 use super::needs::Needs;
@@ -45,6 +47,9 @@ impl Group {
             UNDECIDED_FLOWS.. if cx.port.scheduler.is_rationing(now) => FlowLimit::Undecided,
             _ => {
                 tracked.add(user, 1);
+                if cx.port.directory.handle_flow(self.mgid, now) {
+                    cx.port.scheduler.ask(Lane::Link, Request::Groups);
+                }
                 let (flow, backlog) = (Flow::new(now), Backlog::default());
                 self.senders.reserve_exact(1);
                 self.senders.push(Sender {

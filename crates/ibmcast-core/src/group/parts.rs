@@ -47,13 +47,14 @@ impl Context<'_> {
     }
 
     pub(super) fn open_bypass(&mut self, index: IfIndex) {
-        let interface = &self.interfaces[&index];
-        if !interface.bypass.is_open()
-            && let Some((mut groups, until)) = self.port.directory.listed()
+        let interface = self.interfaces.get_mut(&index).expect("known");
+        if let Some((listed, until)) = self.port.directory.listed()
+            && !interface.bypass.lasts(until)
         {
-            groups.retain(|mgid| interface.carries(*mgid) && !interface.settings.may_drop(*mgid));
-            groups.sort_unstable();
-            self.interface(index).bypass.handle_overrun(groups, until);
+            let allowed =
+                |mgid: &Mgid| interface.carries(*mgid) && !interface.settings.may_drop(*mgid);
+            let groups = listed.filter(allowed).collect();
+            interface.bypass.handle_overrun(groups, until);
             self.shared.agenda.wake(Part::Interface(index));
         }
     }
@@ -139,8 +140,8 @@ impl Group {
         self.senders.is_empty() && self.interests.is_empty() && self.membership.is_spent()
     }
 
-    pub(crate) fn is_vouched(&self, index: IfIndex) -> bool {
-        self.interest(index).vouched.is_some()
+    pub(crate) fn has_waiting_flows(&self) -> bool {
+        self.senders.iter().any(|sender| sender.flow.is_waiting())
     }
 
     pub(crate) fn is_queued(&self) -> bool {

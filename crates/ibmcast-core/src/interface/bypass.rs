@@ -7,48 +7,43 @@ use std::time::Instant;
 
 use ibmcast_proto::Mgid;
 
-use crate::outbox::Outbox;
-
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Output {
-    Opened(Vec<Mgid>),
-    Ended(Vec<Mgid>),
-}
-
 #[derive(Debug, Default)]
 pub(crate) struct Bypass {
-    open: Option<(Vec<Mgid>, Instant)>,
-    outbox: Outbox<Output>,
+    until: Option<Instant>,
+    /// The groups that the gate is to go by from now on.
+    untold: Option<Vec<Mgid>>,
 }
 
 impl Bypass {
     pub(crate) fn is_open(&self) -> bool {
-        self.open.is_some()
+        self.until.is_some()
+    }
+
+    pub(crate) fn lasts(&self, until: Instant) -> bool {
+        self.until >= Some(until)
     }
 
     /// A flow could not wait for its turn. These groups are allowed, and exist until then.
     pub(crate) fn handle_overrun(&mut self, groups: Vec<Mgid>, until: Instant) {
-        debug_assert!(!self.is_open(), "the gate would never forget the first list");
-        self.outbox.push(Output::Opened(groups.clone()));
-        self.open = Some((groups, until));
+        (self.until, self.untold) = (Some(until), Some(groups));
     }
 
     /// The groups may not be allowed any more.
     pub(crate) fn handle_end(&mut self) {
-        if let Some((groups, _)) = self.open.take() {
-            self.outbox.push(Output::Ended(groups));
+        if self.until.take().is_some() {
+            self.untold = Some(Vec::new());
         }
     }
 
-    pub(crate) fn poll_output(&mut self, now: Instant) -> Option<Output> {
-        if self.poll_timeout().is_some_and(|until| until <= now) {
+    pub(crate) fn poll_output(&mut self, now: Instant) -> Option<Vec<Mgid>> {
+        if self.until.is_some_and(|until| until <= now) {
             self.handle_end();
         }
-        self.outbox.pop()
+        self.untold.take()
     }
 
     pub(super) fn poll_timeout(&self) -> Option<Instant> {
-        self.open.as_ref().map(|(_, until)| *until)
+        self.until
     }
 }
 
@@ -62,12 +57,12 @@ mod tests {
         for changed in [false, true] {
             let (mut bypass, now) = (Bypass::default(), Instant::now());
             bypass.handle_overrun(vec![group(1)], now + millis(2000));
-            assert_eq!(drain(|| bypass.poll_output(now)), [Output::Opened(vec![group(1)])]);
+            assert_eq!(drain(|| bypass.poll_output(now)), [vec![group(1)]]);
             if changed {
                 bypass.handle_end();
             }
             let end = bypass.poll_timeout().unwrap_or(now);
-            assert_eq!(drain(|| bypass.poll_output(end)), [Output::Ended(vec![group(1)])]);
+            assert_eq!(drain(|| bypass.poll_output(end)), [vec![]]);
             assert!(!bypass.is_open());
         }
     }

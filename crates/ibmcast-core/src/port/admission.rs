@@ -48,6 +48,11 @@ impl Limits {
         self.table_size.map(|size| self.reserve.rest_of(size))
     }
 
+    /// The first MLID index that is closed to anyone.
+    pub(crate) fn lowest_ceiling(self) -> usize {
+        self.ceiling(usize::MAX)
+    }
+
     /// The first MLID index that is closed to a user who has created so many groups.
     fn ceiling(self, created: usize) -> usize {
         let Some(size) = self.table_size else {
@@ -155,7 +160,7 @@ impl Admission {
 
     /// None once the table is at the reserve, since each join is then of a group that has been asked about.
     pub(crate) fn headroom(&self, limits: Limits) -> Option<Headroom> {
-        let ceiling = limits.ceiling(usize::MAX);
+        let ceiling = limits.lowest_ceiling();
         let joins = ceiling.checked_sub(self.level()?.into()).filter(|room| *room > 0)?;
         Some(Headroom { joins, backlog: ceiling / UNSEEN_SHARE })
     }

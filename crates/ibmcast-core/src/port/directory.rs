@@ -35,6 +35,8 @@ pub(crate) struct Directory {
     /// Joins that have gone without a question.
     unasked: Recent,
     foresaw: Option<Instant>,
+    /// New flows that the list has served in the second half of its time.
+    served_late: usize,
     asking: bool,
     list: Option<(HashMap<Mgid, GroupRecord>, Instant)>,
 }
@@ -45,8 +47,8 @@ impl Directory {
     }
 
     /// The groups, and until when they may be taken to exist.
-    pub(crate) fn listed(&self) -> Option<(Vec<Mgid>, Instant)> {
-        self.list.as_ref().map(|(records, until)| (records.keys().copied().collect(), *until))
+    pub(crate) fn listed(&self) -> Option<(impl Iterator<Item = Mgid>, Instant)> {
+        self.list.as_ref().map(|(records, until)| (records.keys().copied(), *until))
     }
 
     pub(crate) fn is_in_use(&self) -> bool {
@@ -70,6 +72,15 @@ impl Directory {
     /// for, since a slow SA's first answers would come too late to go by.
     pub(crate) fn handle_question(&mut self, undecided: usize, now: Instant) -> bool {
         undecided >= WORTH_A_LIST && self.foresee(now)
+    }
+
+    /// A new flow goes to this group. True if the next list is to be asked for, so that it is here
+    /// when this one is too old.
+    pub(crate) fn handle_flow(&mut self, mgid: Mgid, now: Instant) -> bool {
+        let late = self.poll_timeout().is_some_and(|until| until <= now + FRESH / 2);
+        let served = late && self.get(mgid).is_some();
+        self.served_late += usize::from(served);
+        served && self.served_late == WORTH_A_LIST && !std::mem::replace(&mut self.asking, true)
     }
 
     /// These groups were waiting when the list came. If it has most of them, they are no spray.
@@ -96,6 +107,7 @@ impl Directory {
     ) -> bool {
         let wanted = std::mem::take(&mut self.asking);
         if wanted {
+            self.served_late = 0;
             self.list = Some((records.into_iter().map(|it| (it.mgid, it)).collect(), now + FRESH));
         }
         wanted
@@ -131,6 +143,22 @@ mod tests {
 
         directory.handle_timeout(directory.poll_timeout().unwrap());
         assert_eq!(directory.get(group(1)), None);
+    }
+
+    #[test]
+    fn a_list_that_serves_many_new_flows_in_its_second_half_is_renewed_before_it_is_too_old() {
+        let Reply::Group(record) = found(group(1), 7) else { unreachable!() };
+        let (mut directory, start) = (Directory::default(), Instant::now());
+        assert!(directory.handle_question(256, start) && directory.handle_list([record], start));
+        let mut asked_at = |number, now| {
+            (1..=1000).filter(|_| directory.handle_flow(group(number), now)).collect::<Vec<_>>()
+        };
+        let late = start + FRESH / 2;
+        let asked = [asked_at(1, start), asked_at(2, late), asked_at(1, late)];
+        assert_eq!(asked, [vec![], vec![], vec![WORTH_A_LIST]]);
+
+        assert!(directory.handle_list([record], late));
+        assert_eq!(directory.poll_timeout(), Some(late + FRESH));
     }
 
     #[test]

@@ -92,17 +92,13 @@ impl Fabric {
         if inputs.is_empty() { Poll::Pending } else { Poll::Ready(inputs) }
     }
 
-    /// Port events come first, since they void whatever else is waiting to be read.
+    /// Port events come first, since they void whatever else is waiting to be read. Holds come
+    /// last: there can be hundreds, and they would keep the list of groups waiting.
     fn poll_input(&mut self, cx: &mut Context<'_>) -> Poll<Input> {
         for (&gid, port) in &mut self.ports {
             if let Poll::Ready(event) = poll_read(&mut port.watcher, cx, PortWatcher::read) {
                 return Poll::Ready(Input::Port(gid, event.unwrap_or(PortEvent::Lost)));
             }
-        }
-        if let Some(holds) = &mut self.holds
-            && let Poll::Ready(event) = poll_read(holds, cx, Holds::read)
-        {
-            return Poll::Ready(event.map_or(Input::Nothing, Input::Hold));
         }
         for (&gid, port) in &mut self.ports {
             if let Poll::Ready(answer) = poll_read(&mut port.sa, cx, SaClient::read) {
@@ -116,6 +112,11 @@ impl Fabric {
                     Err(_) => Input::Port(gid, PortEvent::Lost),
                 });
             }
+        }
+        if let Some(holds) = &mut self.holds
+            && let Poll::Ready(event) = poll_read(holds, cx, Holds::read)
+        {
+            return Poll::Ready(event.map_or(Input::Nothing, Input::Hold));
         }
         Poll::Pending
     }

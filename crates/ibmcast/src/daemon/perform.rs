@@ -57,6 +57,7 @@ impl Daemon<'_> {
             InterfaceAction::Vouch(mgid, join_time) => {
                 self.network.gate.maps.vouch(index, mgid, join_time)?
             }
+            InterfaceAction::Bypass(groups) => self.network.gate.maps.bypass(index, &groups)?,
             InterfaceAction::Replay { destination, mgid, packet, lead } => {
                 match self.network.replay(index, mgid, &packet, lead.then_some(destination)) {
                     Replayed::Done => {}

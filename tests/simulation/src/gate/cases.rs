@@ -60,6 +60,8 @@ enum Line {
     Forget,
     /// The port is a member, and the driver may need so many milliseconds to join.
     Vouch(u64),
+    /// These groups go straight to the driver.
+    Bypass(&'static [u32]),
     /// Milliseconds of delay, the weight to keep, and the credit.
     Terms(u64, u32, Option<u32>),
     /// The daemon keeps this weight of some other user's packets.
@@ -111,6 +113,8 @@ const CASES: &[(&str, &[Line])] = &[
     ("credit does not open a closed gate", &[Terms(0, 100, Some(1)), Close(5000), Send(3, Dropped)]),
     ("a member's lone packets pass at any interval", &[Vouch(20), Send(1, Observed), Open(0), Milliseconds(30), Send(100, Passed), Milliseconds(64_000), Send(1, Passed)]),
     ("of a member's burst, what the driver's queue may not take is diverted", &[Vouch(5000), Send(1, Observed), Send(47, Passed), Send(1, First), Send(2, Diverted), Open(3), Send(100, Passed)]),
+    ("a bypass is for its groups alone", &[Bypass(&[1, 255, 258, IPV6]), Send(1, Observed), Group(255), Send(1, Observed), Group(258), Send(1, Observed), Group(IPV6), Send(1, Observed), Group(2), Send(1, First), Group(9), Send(1, First), Group(257), Send(1, First)]),
+    ("and takes the place of the last", &[Bypass(&[1, 258]), Bypass(&[2]), Send(1, First), Group(258), Send(1, First), Group(2), Send(1, Observed), Bypass(&[3]), Bypass(&[]), Group(3), Send(1, First)]),
     ("a driver that has joined takes it all", &[Vouch(0), Send(1, Observed), Send(100, Passed)]),
 ];
 
@@ -165,6 +169,10 @@ fn play(name: &str, lines: &[Line], mut gate: impl Runner) {
             Forget => gate.maps().forget(INDEX, flow).unwrap(),
             Vouch(time) => {
                 gate.maps().vouch(INDEX, mgid(group), Some(Duration::from_millis(time))).unwrap()
+            }
+            Bypass(groups) => {
+                let groups: Vec<_> = groups.iter().copied().map(mgid).collect();
+                gate.maps().bypass(INDEX, &groups).unwrap();
             }
             Terms(delay, keep, credit) => {
                 let terms = GateTerms { delay: Duration::from_millis(delay), keep, credit };
