@@ -51,6 +51,25 @@ fn answers_that_a_frozen_daemon_has_not_read_are_no_silence_of_the_sa() {
     assert!(!agent.log().contains("sa-silent"));
 }
 
+#[test]
+#[ignore = "needs the lab: make test"]
+fn a_known_spray_gains_nothing_by_a_stall_and_other_users_do_not_wait() {
+    let lab = Lab::start();
+    let (agent, receiver) = (lab.host(1).agent(""), lab.host(2).listen(GROUP));
+    let spray = |first, count| lab.host(1).send(first).uid(uid::NOBODY).gap(millis(1)).spray(count);
+    spray("239.126.0.1", 700);
+    sleep(secs(1));
+    let before = lab.sa.mlids().len();
+
+    agent.signal(Signal::SIGSTOP);
+    spray("239.127.0.1", 3000);
+    lab.fabric.delay_sa(millis(50));
+    lab.host(1).send(GROUP).uid(uid::ALICE).burst(10);
+
+    assert_whole(&receiver, 10);
+    assert_eq!(lab.sa.mlids().len(), before);
+}
+
 /// Sends a first burst that is over before the daemon runs, and gives what the gate dropped of it.
 fn dropped_behind_its_back(lab: &Lab, agent: &Agent, group: &str) -> u64 {
     let drops = || agent.status()["flood_drops"].as_u64().unwrap();

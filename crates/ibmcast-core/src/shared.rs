@@ -30,6 +30,8 @@ pub(crate) struct Shared {
     pub(crate) kept: Shares,
     pub(crate) tracked_flows: Shares,
     pub(crate) undecided_flows: Shares,
+    /// Those that are closed, or wait for a group that the SA has not listed.
+    pub(crate) vain_flows: Shares,
 }
 
 impl Shared {
@@ -43,6 +45,7 @@ impl Shared {
             kept: Shares::default(),
             tracked_flows: Shares::default(),
             undecided_flows: Shares::default(),
+            vain_flows: Shares::default(),
         }
     }
 

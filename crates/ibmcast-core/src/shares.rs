@@ -35,6 +35,14 @@ impl Shares {
         }
     }
 
+    /// Moves one unit, which is `booked` to some user or to none.
+    pub(crate) fn rebook(&mut self, booked: &mut Option<Uid>, to: Option<Uid>) {
+        if *booked != to {
+            booked.inspect(|user| self.remove(*user, 1));
+            *booked = to.inspect(|user| self.add(*user, 1));
+        }
+    }
+
     pub(crate) fn remove(&mut self, user: Uid, amount: usize) {
         debug_assert!(amount <= self.of(user), "{user:?} gives back more than was taken");
         let amount = amount.min(self.of(user));

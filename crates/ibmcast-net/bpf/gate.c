@@ -21,6 +21,8 @@
 #define LEASE		(250 * MS)
 /* A daemon that leaves a diverted packet unread for this long is hung. */
 #define STALL		(1000 * MS)
+/* A spray itself keeps the daemon from reading, so its user waits this long. */
+#define SPRAY_STALL	(10000 * MS)
 /* Another socket counts as a flow's sender once the last one has not been seen for this long. */
 #define SUCCESSION	(2000 * MS)
 /* The driver queues 64 packets while it joins. The rest is for a replay and for flows that share it. */
@@ -62,6 +64,7 @@ MAP(totals, ARRAY, __u32, struct totals, 1, 0);
 /* By user. */
 MAP(unread, LRU_HASH, __u32, struct unread, 4096, 0);
 MAP(kept, HASH, __u32, __u32, 4096, BPF_F_NO_PREALLOC);
+MAP(sprayers, HASH, __u32, __u32, 4096, BPF_F_NO_PREALLOC);
 /* The kernel empties this when the daemon's descriptors close, which takes the gate away. */
 MAP(alive, PROG_ARRAY, __u32, __u32, 1, 0);
 
@@ -171,6 +174,13 @@ static __always_inline __s64 stalled_for(struct situation *s)
 		s->now - (__s64)ONCE(s->totals->unread_since) : 0;
 }
 
+static __always_inline bool is_hung(struct situation *s)
+{
+	__s64 time = stalled_for(s);
+
+	return time > STALL && (time > SPRAY_STALL || !bpf_map_lookup_elem(&sprayers, &s->p.uid));
+}
+
 /* The one rule by which order gives way: then the sender has the kernel's back-pressure again. */
 static __always_inline bool overflows(struct situation *s, struct flow *flow)
 {
@@ -255,7 +265,7 @@ static __always_inline int enforce(struct __sk_buff *skb, struct situation *s, s
 		skb->tc_index |= WENT_AHEAD;
 		return flow->queued++ ? PASS : pass(skb, s);
 	}
-	if (stalled_for(s) <= STALL)
+	if (!is_hung(s))
 		return divert(skb, s, flow);
 	/* The unread packet may have been lost, so a live daemon gets another to read. */
 	if (s->now - (__s64)s->totals->last_nudge < STALL)
@@ -314,7 +324,7 @@ static __always_inline int judge(struct __sk_buff *skb, struct situation *s, str
 		if (!(flow = bpf_map_lookup_elem(&flows, &s->p.key))) {
 			if (needs_credit(s))
 				__sync_fetch_and_add(&s->totals->unread.new_flows, 1);
-			return s->interface.mode == MODE_OBSERVING || is_allowed(s) || stalled_for(s) > STALL ?
+			return s->interface.mode == MODE_OBSERVING || is_allowed(s) || is_hung(s) ?
 				PASS : drop_flood(s);
 		}
 	}

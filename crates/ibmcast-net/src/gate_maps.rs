@@ -37,6 +37,7 @@ pub struct GateMaps {
     totals: Box<dyn Table<u32, totals>>,
     interfaces: Written<interface>,
     kept: Written<u32>,
+    sprayers: Written<u32>,
     daemon_map: Written<daemon>,
     daemon: daemon,
     progress: Progress,
@@ -64,6 +65,13 @@ impl<V: Copy + PartialEq> Written<V> {
         }
         Ok(())
     }
+
+    fn replace(&mut self, wanted: BTreeMap<u32, V>) -> Result<(), Error> {
+        let gone: Vec<_> =
+            self.values.keys().filter(|key| !wanted.contains_key(key)).copied().collect();
+        gone.into_iter().try_for_each(|key| self.set(key, None))?;
+        wanted.into_iter().try_for_each(|(key, value)| self.set(key, Some(value)))
+    }
 }
 
 impl GateMaps {
@@ -79,6 +87,7 @@ impl GateMaps {
             totals: tables.array("totals")?,
             interfaces: Written::new(tables.hash("interfaces")?),
             kept: Written::new(tables.hash("kept")?),
+            sprayers: Written::new(tables.hash("sprayers")?),
             daemon_map: Written::new(tables.array("daemon")?),
             daemon: daemon::default(),
             progress: Progress::Emptied,
@@ -102,6 +111,7 @@ impl GateMaps {
             self.set_terms(index, terms)?;
         }
         self.set_kept(agent.kept())?;
+        self.set_sprayers(agent.sprayers())?;
         self.note_progress(progress)
     }
 
@@ -127,8 +137,7 @@ impl GateMaps {
             return Ok(());
         }
         let rounded = |weight: usize| (weight - weight % WEIGHT_STEP) as u32;
-        let mut users: BTreeMap<_, _> = self.kept.values.keys().map(|user| (*user, 0)).collect();
-        let mut total = 0;
+        let (mut users, mut total) = (BTreeMap::new(), 0);
         for (user, weight) in kept {
             total += weight;
             if weight >= WEIGHT_STEP {
@@ -136,8 +145,12 @@ impl GateMaps {
             }
         }
         self.daemon.kept = rounded(total);
-        let mut users = users.into_iter();
-        users.try_for_each(|(user, weight)| self.kept.set(user, (weight > 0).then_some(weight)))
+        self.kept.replace(users)
+    }
+
+    /// Sets the users for whom a stall of the daemon is not so soon taken for a hang.
+    pub fn set_sprayers(&mut self, users: impl Iterator<Item = Uid>) -> Result<(), Error> {
+        self.sprayers.replace(users.map(|user| (user.0, 1)).collect())
     }
 
     /// Sets the terms of an interface that has a mode. Its credit likewise shrinks only once the tap

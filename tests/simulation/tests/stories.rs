@@ -133,6 +133,17 @@ fn a_spray_gains_nothing_by_a_silence_of_the_sa() {
 }
 
 #[test]
+fn a_known_spray_gains_nothing_by_keeping_the_daemon_from_reading() {
+    let mut world = node("");
+    let slow = SaDelay(Duration::from_millis(50));
+    play(&mut world, [slow, Spray { first: 100, count: 600 }, millis(200)]);
+    play(&mut world, [Starve(Duration::from_secs(3)), Spray { first: 700, count: 10 }, secs(2)]);
+    play(&mut world, [Spray { first: 710, count: 900 }, secs(30)]);
+    let created = (100..1610).filter(|group| world.sm.mlid(mgid(*group)).is_some()).count();
+    assert!((400..=512).contains(&created), "{created}");
+}
+
+#[test]
 fn a_leave_that_is_lost_is_made_good_at_the_next_audit() {
     let mut world = node("sendonly_idle_timeout = \"100s\"");
     let silence =

@@ -8,6 +8,9 @@ use crate::limits::{KEEP, KEEP_WHEN_SHAPED};
 use crate::settings::Mode;
 use crate::{Egress, GateTerms, IfIndex, Uid};
 
+/// So many flows in vain are a spray. A starved daemon knows of no more than its first list brought.
+const SPRAY: usize = 128;
+
 impl Agent {
     /// The terms of each interface.
     pub fn gate_terms(&self) -> impl Iterator<Item = (IfIndex, GateTerms)> {
@@ -32,6 +35,12 @@ impl Agent {
     /// The weight of the packets that are kept for each user.
     pub fn kept(&self) -> impl Iterator<Item = (Uid, usize)> {
         self.shared.kept.users()
+    }
+
+    /// The users who are known to send to many groups in vain.
+    pub fn sprayers(&self) -> impl Iterator<Item = Uid> {
+        let users = self.shared.vain_flows.users();
+        users.filter(|(_, flows)| *flows >= SPRAY).map(|(user, _)| user)
     }
 
     /// How long a flow may be quiet before the gate takes its next packet for a first one.

@@ -57,6 +57,7 @@ impl Group {
                     to,
                     user,
                     waits_as: None,
+                    vain_as: None,
                     keeps: false,
                     flow,
                     backlog,
@@ -93,10 +94,12 @@ impl Group {
     }
 
     pub(super) fn forget(&mut self, nth: usize, cx: &mut Context<'_>) {
-        let Sender { index, to, user, waits_as, backlog, .. } = self.senders.remove(nth);
+        let Sender { index, to, user, mut waits_as, mut vain_as, backlog, .. } =
+            self.senders.remove(nth);
         backlog.end(&mut cx.books(index));
         cx.shared.tracked_flows.remove(user, 1);
-        waits_as.inspect(|user| cx.shared.undecided_flows.remove(*user, 1));
+        cx.shared.undecided_flows.rebook(&mut waits_as, None);
+        cx.shared.vain_flows.rebook(&mut vain_as, None);
         cx.shared.act(index, InterfaceAction::ForgetGate(to));
     }
 
@@ -135,14 +138,14 @@ impl Group {
     pub(super) fn keep_books(&mut self, needs: &Needs, cx: &mut Context<'_>) {
         for sender in &mut self.senders {
             sender.keeps = !sender.backlog.is_empty();
-            let waits_as = sender.flow.is_waiting().then_some(sender.user);
-            if waits_as != sender.waits_as {
-                sender.waits_as.inspect(|user| cx.shared.undecided_flows.remove(*user, 1));
-                sender.waits_as = waits_as.inspect(|user| cx.shared.undecided_flows.add(*user, 1));
-            }
+            let waits = sender.flow.is_waiting();
+            let unlisted = cx.port.directory.lacks(self.mgid).unwrap_or(sender.vain_as.is_some());
+            let vain = sender.flow.is_closed() || (waits && unlisted);
+            cx.shared.undecided_flows.rebook(&mut sender.waits_as, waits.then_some(sender.user));
+            cx.shared.vain_flows.rebook(&mut sender.vain_as, vain.then_some(sender.user));
             let interface = cx.interface(sender.index);
             let drained = interface.gate.is_changing() && interface.in_hand == 0;
-            if drained | (waits_as.is_some() && interface.readiness.handle_urgency()) {
+            if drained | (waits && interface.readiness.handle_urgency()) {
                 cx.shared.agenda.wake(Part::Interface(sender.index));
             }
         }

@@ -152,6 +152,10 @@ impl Flow {
         matches!(self.decision, Decision::Pending { .. })
     }
 
+    pub(super) fn is_closed(&self) -> bool {
+        self.status().0 == GroupState::Closed
+    }
+
     pub(super) fn waited(&self, now: Instant) -> Duration {
         if let Decision::Pending { since, .. } = self.decision {
             now - since

@@ -69,9 +69,10 @@ impl Context<'_> {
 pub(super) struct Sender {
     pub(super) index: IfIndex,
     pub(super) to: Destination,
-    /// Whose shares it counts against, and whose share of undecided flows it is booked in.
+    /// Whose shares it counts against, and whose shares of undecided and vain flows it is booked in.
     pub(super) user: Uid,
     pub(super) waits_as: Option<Uid>,
+    pub(super) vain_as: Option<Uid>,
     /// It had kept packets when the group was last settled.
     pub(super) keeps: bool,
     pub(super) flow: Flow,

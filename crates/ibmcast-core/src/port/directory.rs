@@ -46,6 +46,12 @@ impl Directory {
         self.list.as_ref()?.0.get(&mgid).copied()
     }
 
+    /// None unless there is a list. An SA that has listed nothing has not said what exists.
+    pub(crate) fn lacks(&self, mgid: Mgid) -> Option<bool> {
+        let (records, _) = self.list.as_ref()?;
+        (!records.is_empty()).then(|| !records.contains_key(&mgid))
+    }
+
     /// The groups, and until when they may be taken to exist.
     pub(crate) fn listed(&self) -> Option<(impl Iterator<Item = Mgid>, Instant)> {
         self.list.as_ref().map(|(records, until)| (records.keys().copied(), *until))

@@ -66,6 +66,8 @@ enum Line {
     Terms(u64, u32, Option<u32>),
     /// The daemon keeps this weight of some other user's packets.
     OthersKeep(usize),
+    /// Whether the daemon takes the sender, or some other user, for a sprayer.
+    Sprays(bool),
     /// The daemon reads from the tap, and leaves some there.
     Read,
     /// The daemon empties the tap.
@@ -97,6 +99,8 @@ const CASES: &[(&str, &[Line])] = &[
     ("an observed flow runs on under its rule", &[Mode(Observing), Send(1, Observed), Open(0), Mode(Enforcing), Milliseconds(300), Send(1, Passed)]),
     ("every report is told", &[Igmp, Send(1, First), Drain, Open(1), Send(2, Reported)]),
     ("a hung daemon is bypassed, nudged, and taken back", &[Send(1, First), Milliseconds(900), Send(1, Diverted), Milliseconds(200), Send(1, Nudged), Send(2, Passed), Milliseconds(1100), Send(1, Nudged), Read, Send(1, Diverted)]),
+    ("a sprayer waits longer for that", &[Sprays(true), Send(1, First), Milliseconds(9000), Send(1, Diverted), Milliseconds(1100), Send(1, Nudged)]),
+    ("and only while it is one", &[Sprays(true), Sprays(false), Send(1, First), Milliseconds(1100), Send(1, Nudged)]),
     ("a quiet daemon is not hung", &[Send(1, First), Drain, Milliseconds(5000), Send(1, Diverted)]),
     ("a flood is dropped until the tap is empty", &[Send(1, First), Send(BUDGET - 1, Diverted), Send(2, Dropped), Read, Send(1, Dropped), Drain, Send(1, Diverted), Counted(0, 3)]),
     ("a flood leaves room for the kernel's own packets", &[Send(1, First), Send(BUDGET - 1, Diverted), Group(SOLICITED), Send(1, First)]),
@@ -179,6 +183,9 @@ fn play(name: &str, lines: &[Line], mut gate: impl Runner) {
                 gate.maps().set_terms(INDEX, terms).unwrap();
             }
             OthersKeep(weight) => gate.maps().set_kept([(Uid(7), weight)].into_iter()).unwrap(),
+            Sprays(it) => {
+                gate.maps().set_sprayers([Uid(if it { 0 } else { 7 })].into_iter()).unwrap()
+            }
             Read => gate.maps().note_progress(Some(Progress::Read)).unwrap(),
             Drain => gate.maps().note_progress(Some(Progress::Emptied)).unwrap(),
             Counted(refused, floods) => {
