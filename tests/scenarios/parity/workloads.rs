@@ -134,6 +134,29 @@ fn two_snapshots_of_400_groups_and_a_slow_sa() {
 
 #[test]
 #[ignore = "needs the lab: make test"]
+fn new_groups_past_the_reserve_while_the_sa_is_silent() {
+    for silence in [2500, 6000, 8000].map(millis) {
+        assert_parity(1024, |lab, side| {
+            let (_others, _daemon) = (listen(lab, 0, OTHERS, 550), side.daemon(lab));
+            let receiver = listen(lab, 2, FIRST, 20);
+            // This user has had the few dozen groups that the reserve leaves to each.
+            lab.host(1).send("239.30.0.1").uid(uid::ALICE).gap(millis(5)).spray(50);
+            sleep(secs(1));
+            lab.fabric.delay_sa(millis(50));
+
+            lab.fabric.drop_sa_percent(100);
+            let flows = publisher(lab, 20, millis(20)).start_burst(20);
+            sleep(silence);
+            lab.fabric.drop_sa_percent(0);
+
+            flows.wait();
+            settled(&receiver)
+        });
+    }
+}
+
+#[test]
+#[ignore = "needs the lab: make test"]
 fn a_blocking_sender_of_full_datagrams_and_a_slow_sa() {
     assert_parity(1024, |lab, side| {
         let (_daemon, receiver) = (side.daemon(lab), lab.host(2).listen(GROUP));

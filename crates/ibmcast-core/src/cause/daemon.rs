@@ -295,7 +295,7 @@ impl Cause {
                 .says("no-sm", "no subnet manager runs, though its host answers: running traffic goes on, but no join or path lookup succeeds")
                 .fixed_by(START_SM),
             Self::SaSilent => Warning
-                .says("sa-silent", "the SA does not answer; new groups are left to the kernel until it does")
+                .says("sa-silent", "the SA does not answer; new groups are left to the kernel until it does, or wait for it near a limit")
                 .fixed_by(RESTART_SM),
             Self::SaBack => Info
                 .says("sa-back", "the SA answers again"),

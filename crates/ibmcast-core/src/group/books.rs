@@ -143,6 +143,9 @@ impl Group {
             let vain = sender.flow.is_closed() || (waits && unlisted);
             cx.shared.undecided_flows.rebook(&mut sender.waits_as, waits.then_some(sender.user));
             cx.shared.vain_flows.rebook(&mut sender.vain_as, vain.then_some(sender.user));
+            if let Some(until) = sender.flow.waits_until() {
+                cx.port.scheduler.handle_urgency(until, cx.shared.clock.now());
+            }
             let interface = cx.interface(sender.index);
             let drained = interface.gate.is_changing() && interface.in_hand == 0;
             if drained | (waits && interface.readiness.handle_urgency()) {

@@ -156,6 +156,11 @@ impl Flow {
         self.status().0 == GroupState::Closed
     }
 
+    /// When it will have waited for as long as it may, if that is known.
+    pub(super) fn waits_until(&self) -> Option<Instant> {
+        if let Decision::Pending { until, .. } = self.decision { until } else { None }
+    }
+
     pub(super) fn waited(&self, now: Instant) -> Duration {
         if let Decision::Pending { since, .. } = self.decision {
             now - since

@@ -56,6 +56,16 @@ impl Flights {
         self.extra += usize::from(flight.extra);
     }
 
+    /// The questions that are owed an answer are overdue by then at the latest.
+    pub(super) fn hasten_questions(&mut self, latest: Instant) {
+        for (job, flight) in &mut self.by_job {
+            if matches!(job, Job::Ask(_)) && !flight.optional && latest < flight.overdue {
+                flight.overdue = latest;
+                self.overdue.set(*job, Some(latest));
+            }
+        }
+    }
+
     pub(super) fn remove(&mut self, job: Job) {
         if let Some(flight) = self.by_job.remove(&job) {
             self.overdue.set(job, None);

@@ -18,6 +18,9 @@ use crate::{Cause, HoldError};
 
 const FIRST_RETRY: Duration = Duration::from_millis(300);
 const LONGEST_RETRY: Duration = Duration::from_secs(8);
+/// How often a silent SA is asked while packets wait for it. The kernel would repeat each of their
+/// joins more often.
+const URGENT_RETRY: Duration = Duration::from_millis(500);
 const OPTIONAL_PATIENCE: Duration = Duration::from_secs(2);
 const INQUIRY_PATIENCE: Duration = Duration::from_secs(1);
 const OPTIONAL_ATTEMPTS: u32 = 3;
@@ -57,8 +60,8 @@ enum Contact {
     /// No answer is owed.
     Quiet,
     Expecting { until: Instant },
-    /// With the growing pause between attempts to reach the SA.
-    Silent(Backoff),
+    /// With the growing pause between attempts to reach the SA, and until when packets wait for it.
+    Silent { pause: Backoff, urgent_until: Option<Instant> },
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -108,7 +111,7 @@ impl Scheduler {
     }
 
     pub(crate) fn is_silent(&self) -> bool {
-        matches!(self.contact, Contact::Silent(_))
+        matches!(self.contact, Contact::Silent { .. })
     }
 
     /// Why the SA is silent, if it is.
@@ -174,6 +177,16 @@ impl Scheduler {
 
     pub(crate) fn handle_headroom(&mut self, headroom: Option<Headroom>) {
         self.headroom = headroom.unwrap_or(FOR_EXISTING);
+    }
+
+    /// Packets wait for the SA, at most `until` then.
+    pub(crate) fn handle_urgency(&mut self, until: Instant, now: Instant) {
+        if let Contact::Silent { urgent_until, .. } = &mut self.contact {
+            if *urgent_until <= Some(now) {
+                self.flights.hasten_questions(now + URGENT_RETRY);
+            }
+            *urgent_until = Some(until).max(*urgent_until);
+        }
     }
 
     /// Counts a request that could not wait for its turn.
@@ -279,7 +292,7 @@ impl Scheduler {
         if matches!(self.contact, Contact::Expecting { until } if clock.is_past(until)) {
             self.contact = Contact::Quiet;
             if self.is_owed_an_answer() {
-                self.contact = Contact::Silent(Backoff::default());
+                self.contact = Contact::Silent { pause: Backoff::default(), urgent_until: None };
                 return Some(Output::Silent);
             }
         }
@@ -361,7 +374,8 @@ impl Scheduler {
             _ if progress.lane == Lane::Inquiry => {
                 progress.attempts.next(INQUIRY_PATIENCE, INQUIRY_PATIENCE)
             }
-            (_, Contact::Silent(pause)) => pause.next(SILENCE, LONGEST_RETRY),
+            (_, Contact::Silent { urgent_until, .. }) if *urgent_until > Some(sent) => URGENT_RETRY,
+            (_, Contact::Silent { pause, .. }) => pause.next(SILENCE, LONGEST_RETRY),
             _ => progress.attempts.next(FIRST_RETRY, LONGEST_RETRY),
         };
         // A question that is out keeps its place in the window, and shows whether the SA is there.
@@ -376,7 +390,7 @@ impl Scheduler {
     pub(super) fn poll_timeout(&self) -> Option<Instant> {
         let silence = match self.contact {
             Contact::Expecting { until } => Some(until),
-            Contact::Quiet | Contact::Silent(_) => None,
+            Contact::Quiet | Contact::Silent { .. } => None,
         };
         let start = match self.has_window() {
             true => self.queue.has_any(self.open_lanes(true)).then(|| self.allowance.next()),

@@ -75,6 +75,20 @@ fn a_silent_sa_is_asked_one_question_until_it_is_back() {
 }
 
 #[test]
+fn it_is_asked_twice_a_second_for_as_long_as_packets_wait_for_it() {
+    let mut bench = Bench::new();
+    bench.0.ask(Lane::Link, Request::Group(group(1)));
+    assert!(bench.wait(20_000).contains(&Silent));
+
+    let now = bench.1.now();
+    bench.0.handle_urgency(now + millis(10_000), now);
+
+    assert!(!bench.wait(500).is_empty());
+    assert!((19..=26).contains(&bench.wait(9500).len()));
+    assert!(bench.wait(60_000).len() <= 11);
+}
+
+#[test]
 fn a_daemon_that_was_held_up_reads_its_answers_before_it_calls_the_sa_silent() {
     for answered in [true, false] {
         let mut bench = Bench::new();
