@@ -9,7 +9,7 @@ SCENARIOS := $(LAB_TEST) scenarios --
 # What depends on how the gate is attached, which is through tcx on Linux 6.12.
 TCX_SCENARIOS := gate_faults:: gate_cases:: first_burst::
 # Before Linux 5.12 the daemon takes no holds, which most scenarios look for.
-HOLDLESS_SCENARIOS := old_drivers:: gate_cases:: held_up::under_policy_0 first_burst::of_ first_burst::to_a_pinned \
+HOLDLESS_SCENARIOS := old_drivers:: gate_cases:: held_up::under_policy_0 held_up::a_known first_burst::of_ first_burst::to_a_pinned \
 	lifecycle::a_dense lifecycle::other_tc lifecycle::sigterm policy_create::a_full_pin \
 	policy_join_existing::neighbour policy_join_existing::two_ policy_join_existing::with_no_ \
 	repair::a_group_that repair::an_audit repair::a_receiver_of kills::

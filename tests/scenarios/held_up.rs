@@ -60,6 +60,7 @@ fn a_known_spray_gains_nothing_by_a_stall_and_other_users_do_not_wait() {
     spray("239.126.0.1", 700);
     sleep(secs(1));
     let before = lab.sa.mlids().len();
+    assert!(before <= Fabric::MLIDS / 2, "{before}");
 
     agent.signal(Signal::SIGSTOP);
     spray("239.127.0.1", 3000);

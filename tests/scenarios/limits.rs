@@ -81,6 +81,21 @@ fn three_hosts_that_go_round_1500_groups_flat_out_leave_two_fifths_free() {
 
 #[test]
 #[ignore = "needs the lab: make test"]
+fn a_spray_stops_at_the_reserve_where_the_driver_does_the_joining() {
+    for gap in [0, 5].map(millis) {
+        let lab = Lab::start();
+        lab.host(1).run("echo 1 >/sys/class/net/ib1/umcast");
+        let _agent = lab.host(1).agent("");
+
+        lab.host(1).send("239.60.0.1").uid(uid::NOBODY).gap(gap).spray(900);
+
+        sleep(secs(15));
+        assert!((480..=512).contains(&lab.sa.mlids().len()), "{}", lab.sa.mlids().len());
+    }
+}
+
+#[test]
+#[ignore = "needs the lab: make test"]
 fn a_table_whose_size_is_hidden_is_taken_for_a_small_one_until_it_is_set() {
     let partitions = "Default=0x7fff : ALL=limited, SELF=full ;
         Tenant=0x8001, ipoib : ALL_CAS=full ;";

@@ -40,6 +40,8 @@ pub(crate) struct Limits {
     pub(crate) reserve: Percent,
     /// None where an MLID does not show how full the table is.
     pub(crate) table_size: Option<u16>,
+    /// The driver does the joining, so no window bounds it and no group can be given back.
+    pub(crate) by_driver: bool,
 }
 
 impl Limits {
@@ -136,7 +138,9 @@ impl Admission {
             }
             None => Some(Cause::CreationRefused),
             Some(level) => {
-                (usize::from(level) >= ceiling).then_some(Cause::ReserveReached(limits.reserve))
+                let unseen = if limits.by_driver && !counted { self.unseen } else { 0 };
+                (usize::from(level) + unseen >= ceiling)
+                    .then_some(Cause::ReserveReached(limits.reserve))
             }
         };
         (limit, ceiling)
@@ -212,9 +216,12 @@ impl Admission {
         let sign = match evidence {
             Evidence::Kept(creation, mlid) => {
                 if creation == Creation::OfMissingGroup {
+                    // What the driver has created is kept whatever its MLID, and may show no relief.
+                    if self.level().is_none_or(|level| mlid.index() < level) {
+                        self.next_probe.retain(|prober, _| Some(*prober) != user);
+                    }
                     self.readings.retain(|(index, _)| *index < mlid.index());
                     self.sign = None;
-                    self.next_probe.retain(|prober, _| Some(*prober) != user);
                 }
                 if let Some(created) = self.created.get_mut(&mgid) {
                     match created.mlid_index.replace(mlid.index()) {

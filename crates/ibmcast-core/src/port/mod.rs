@@ -79,7 +79,8 @@ impl Port {
         let table_size =
             self.table_size(interface).unwrap_or_else(|| self.admission.assumed_table_size());
         let table_size = (!self.subnet.is_omni_path()).then_some(table_size);
-        Limits { index: link.index, cap, reserve, table_size }
+        let by_driver = interface.via().is_some_and(|via| !via.can_hold);
+        Limits { index: link.index, cap, reserve, table_size, by_driver }
     }
 
     /// After a new SM every kernel in the cluster rejoins at once, and what is not urgent is spread

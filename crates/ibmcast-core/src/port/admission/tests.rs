@@ -3,8 +3,13 @@ use crate::fixtures::*;
 
 const ALICE: Uid = Uid(1000);
 const BOB: Uid = Uid(1001);
-const LIMITS: Limits =
-    Limits { index: IfIndex(1), cap: 1024, reserve: Percent::HALF, table_size: Some(1024) };
+const LIMITS: Limits = Limits {
+    index: IfIndex(1),
+    cap: 1024,
+    reserve: Percent::HALF,
+    table_size: Some(1024),
+    by_driver: false,
+};
 const RESERVE: Option<Cause> = Some(Cause::ReserveReached(Percent::HALF));
 
 struct Bench(Admission, Clock);
@@ -34,6 +39,17 @@ fn the_last_sixteenth_of_the_cap_is_for_others_and_for_other_interfaces() {
     assert_eq!(bench.room(capped, BOB).limit, None);
     assert_eq!(bench.room(Limits { index: IfIndex(2), ..capped }, ALICE).limit, None);
     assert_eq!(bench.0.room(capped, ALICE, group(1), bench.1.now()).limit, None, "it is counted");
+}
+
+#[test]
+fn where_the_driver_joins_unseen_groups_count_and_a_probe_into_the_reserve_earns_no_other() {
+    let (mut bench, limits) = (Bench::after(400), Limits { by_driver: true, ..LIMITS });
+    (401..=480).for_each(|number| bench.0.handle_creation(group(number), LIMITS.index, ALICE));
+    assert_eq!([LIMITS, limits].map(|it| bench.room(it, ALICE).limit), [None, RESERVE]);
+
+    bench.0.handle_probe(ALICE, &mut bench.1);
+    bench.create(481, Evidence::Kept(Creation::OfMissingGroup, mlid(481)));
+    assert!(!bench.room(limits, ALICE).may_probe);
 }
 
 #[test]
